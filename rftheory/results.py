@@ -1,0 +1,59 @@
+"""The records that the theory returns. All are JAX pytrees."""
+
+from dataclasses import dataclass, fields
+from typing import Generic, TypeVar
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+Value = TypeVar("Value")
+Floats = NDArray[np.float64]
+"""An array of the arguments' broadcast shape; a NumPy scalar if they were all scalars."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Record:
+    @classmethod
+    def field_names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))
+
+    def __repr__(self) -> str:
+        def show(value: object) -> str:
+            if isinstance(value, np.ndarray):
+                return np.array2string(value, precision=6, threshold=12, edgeitems=2)
+            return str(value)
+
+        rows = (f"    {name}={show(value)}," for name, value in vars(self).items())
+        return "\n".join([f"{type(self).__name__}(", *rows, ")"])
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class Risk(Record, Generic[Value]):
+    """The test error `total` = `bias` + `variance`, with `variance` = `samp` + `init` + `noise`.
+
+    `bias` is the squared bias. `train` is the training error against the noisy labels.
+    """
+
+    bias: Value
+    samp: Value
+    init: Value
+    noise: Value
+    variance: Value
+    total: Value
+    train: Value
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class Advantage(Record, Generic[Value]):
+    """`chi` = `ensemble_gain` − `shrinkage_cost` is positive where K members beat one.
+
+    `increment` is χ_K − χ_{K−1}, and zero at K = 1.
+    """
+
+    chi: Value
+    increment: Value
+    ensemble_gain: Value
+    shrinkage_cost: Value

@@ -1,0 +1,1 @@
+"""SymPy: the derivation, its limits, activation moments and code generation."""

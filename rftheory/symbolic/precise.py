@@ -1,0 +1,166 @@
+"""Evaluate expressions with mpmath, raising the precision until the digits stop changing."""
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import mpmath as mp
+import sympy as sp
+
+from rftheory import arguments
+from rftheory.symbolic import activation_moments
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.quantities import Point, detach, state_symbols
+from rftheory.symbolic.signature import Signature, in_given_symbols
+
+MAX_DIGITS = 10_000
+_MAX_EXPONENT = 1_000
+_GUARD_DIGITS = 20
+
+
+def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) -> list[mp.mpf]:
+    """The values of `exprs` at one set of parameters. At λ = 0 or ∞ they are the limits."""
+    dps = arguments.whole_number("dps", dps, most=MAX_DIGITS)
+    signature = Signature.of(exprs)
+    given, activation, is_split = signature.bind(parameters)
+    exact = {name: _exact(name, value, dps) for name, value in given.items()}
+    for name, value in exact.items():
+        arguments.check_domain(name, value, is_split)
+    if activation is not None:
+        exact |= activation_moments.to_digits(activation, dps + _GUARD_DIGITS)
+    return evaluate_exact(exprs, exact, is_split, dps)
+
+
+def evaluate_exact(
+    exprs: Sequence[sp.Expr], exact: Mapping[str, sp.Expr], is_split: bool, dps: int
+) -> list[mp.mpf]:
+    """`evaluate`, for checked parameters that are SymPy rationals or infinite."""
+    prepared = in_given_symbols(exprs, exact)
+    points, symbols, function = _lambdified(tuple(prepared), is_split)
+    values = {symbol: exact[symbol.name] for symbol in symbols if symbol.name in exact}
+    # Extreme parameters push the onset of the limit further out, and cancel more digits.
+    span = sum(abs(int(mp.log10(abs(v)))) for v in values.values() if v.is_finite and v != 0)
+    digits = dps + _GUARD_DIGITS + 2 * span
+
+    def at(level: int) -> list[mp.mpf]:
+        # The slowest approach to a ridgeless limit is λ^(1/3).
+        small = sp.Rational(1, 10 ** (3 * level * digits))
+        near = {sp.S.Zero: small, sp.oo: 1 / small}
+        known = {s: near.get(v, v) if s == sym.ridge else v for s, v in values.items()}
+        with mp.workdps(level * digits):
+            for index, point in enumerate(points):
+                solved = _solve(_numbers(point, known, near))
+                known |= zip(state_symbols(index), map(sp.sympify, solved), strict=True)
+            try:
+                return list(function(*(_mpf(known[symbol]) for symbol in symbols)))
+            except ZeroDivisionError:
+                raise ValueError(_undefined(exact, "it divides by zero")) from None
+
+    levels = [at(1), at(2)]
+    with mp.workdps(dps):
+        if not all(_agree(*pair) for pair in zip(*levels, strict=True)):
+            levels = [*levels, at(4)]
+        return [_limit(sequence, exact) for sequence in zip(*levels, strict=True)]
+
+
+def _undefined(exact: Mapping[str, sp.Expr], reason: str) -> str:
+    where = ", ".join(f"{name}={float(value):g}" for name, value in exact.items())
+    return f"the expression is undefined at {where}: {reason}; leave this point out"
+
+
+def _agree(first: mp.mpf, second: mp.mpf) -> bool:
+    return bool(first == second or abs(first - second) <= mp.eps * abs(second) / 16)
+
+
+def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr]) -> mp.mpf:
+    """The limit of values taken at ever higher precision and, at λ = 0, ever smaller λ."""
+    before, last = sequence[-2:]
+    if mp.im(last) != 0 or mp.isnan(last):
+        raise ValueError(_undefined(exact, "it is not a real number"))
+    if _agree(before, last):
+        return +mp.mpf(last)
+    if last == 0 or abs(last) < abs(before) * 0.75:
+        return mp.mpf(0)
+    if abs(last) > abs(before) * 1.25:
+        return mp.sign(last) * mp.inf
+    raise ValueError(_undefined(exact, "it does not settle as the precision grows"))
+
+
+@lru_cache(maxsize=64)
+def _lambdified(
+    exprs: tuple[sp.Expr, ...], is_split: bool
+) -> tuple[list[Point], list[sp.Symbol], Callable[..., Any]]:
+    points, plain = detach(list(exprs), is_split)
+    symbols = sorted(sp.Tuple(*plain, *points).free_symbols, key=str)
+    return points, symbols, sp.lambdify(symbols, plain, "mpmath", cse=True, dummify=True)
+
+
+def _exact(name: str, value: Any, dps: int) -> sp.Expr:
+    """A user's number as an exact rational. Strings are parsed as numbers, never as code."""
+    if isinstance(value, str | Decimal):
+        try:
+            parts = [Decimal(part) for part in str(value).split("/", 1)]
+            if any(abs(part.adjusted()) > _MAX_EXPONENT for part in parts):
+                raise ValueError(f"{name}={value} is outside 1e±{_MAX_EXPONENT}; use 0 or a limit")
+            if len(parts) == 1 and not parts[0].is_finite():
+                return sp.Float(float(parts[0]))
+            value = Fraction(parts[0]) / Fraction(parts[1] if len(parts) > 1 else 1)
+        except (InvalidOperation, ArithmeticError):
+            raise ValueError(f'{name} must be a number such as "1e-2" or "1/3"; got {value!r}') from None
+    value = value.item() if getattr(value, "shape", None) == () else value
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | sp.Expr | mp.mpf):
+        raise ValueError(f"{name} must be one real number; got {value!r}. Use to_jax for arrays")
+    number = sp.sympify(value, strict=True)
+    if not number.is_comparable:
+        raise ValueError(f"{name} must be a real number; got {value!r}")
+    if number.is_Rational or number.is_infinite:
+        return number
+    return sp.Rational(number if number.is_Float else number.evalf(2 * dps + _GUARD_DIGITS))
+
+
+def _mpf(number: sp.Expr) -> mp.mpf:
+    return mp.mpf(number.p) / number.q if number.is_Rational else mp.mpf(number.evalf(mp.mp.dps))
+
+
+def _numbers(point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any, Any]) -> Point:
+    """A fixed point's arguments, which `subs` may have moved out of the model's domain."""
+    values = [sp.sympify(argument.xreplace(known)) for argument in point]
+    values = [sp.Rational(value) if value.is_Float else value for value in values]
+    for name, value in zip(("p_over_n", "n_over_d", "ridge", "k"), values, strict=False):
+        if not (value.is_positive or (name == "ridge" and value in near)):
+            raise ValueError(f"the expression needs a fixed point at {name}={value}, which has none")
+    values[2] = near.get(values[2], values[2])
+    return tuple(values)
+
+
+def _solve(point: Point) -> tuple[mp.mpf, ...]:
+    """The state, in the order of `isotropic.STATE`, for λ > 0."""
+    p_over_n, samples, ridge, members, mu1, mu_star = point
+    width = p_over_n * samples / members
+    least = min(width, samples)
+    # Differences are taken exactly, before rounding to the working precision.
+    size, headroom, offset = _mpf(least), _mpf(1 - least), _mpf(abs(width - samples))
+    load, head, tail = _mpf(width * samples * ridge), _mpf(mu1**2), _mpf(mu_star**2)
+
+    def residual(x: mp.mpf) -> tuple[mp.mpf, mp.mpf, mp.mpf]:
+        """df/D plus the smaller gap minus the smaller size, its slope, and that gap."""
+        c, spread = 1 / (1 + head * x), mp.sqrt(offset**2 + 4 * load * x)
+        gap = 2 * load * x / (offset + spread)
+        learned = head * x * c - size if c > 0.5 else headroom - c
+        return learned + tail * x + gap, head * c**2 + tail + load / spread, gap
+
+    # The residual rises and is concave, so Newton's method converges from any point below the root.
+    high = size * (size + offset) / load
+    x = min(high / 4, size / (head + tail) / 2)
+    while high > 2 * x:
+        middle = mp.sqrt(x * high)
+        x, high = (middle, high) if residual(middle)[0] < 0 else (x, middle)
+    for _ in range(mp.mp.prec.bit_length() + 3):
+        value, slope, _ = residual(x)
+        x -= value / slope
+    gap, c = residual(x)[2], 1 / (1 + head * x)
+    a, b = (gap, gap + offset) if width <= samples else (gap + offset, gap)
+    return head * x * c, c, tail * x, a, b, x, x * c

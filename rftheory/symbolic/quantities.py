@@ -1,0 +1,152 @@
+"""Named intermediates that print as one letter but are functions of the parameters.
+
+As plain symbols they would make `diff` and `subs` silently wrong: the root would not move with λ
+or K. As functions, `diff` is the total derivative and `subs` moves to another fixed point.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import sympy as sp
+from sympy.printing.pretty.stringpict import prettyForm
+
+from rftheory.symbolic import isotropic, response
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.display import as_line
+from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
+
+Point = tuple[sp.Expr, ...]
+"""The arguments that determine one fixed point, in the order of `STANDARD_POINT`."""
+
+STANDARD_POINT: Point = (p_over_n, n_over_d, ridge, k, mu1, mu_star)
+
+
+class Quantity(sp.Function):
+    """Prints as its symbol, followed by any argument that has been substituted: g[K=1]."""
+
+    is_nonnegative = True
+    symbol: ClassVar[sp.Symbol]
+    parameters: ClassVar[tuple[sp.Symbol, ...]]
+
+    def _label(self, show: Callable[[sp.Expr], str]) -> str:
+        changed = ", ".join(
+            f"{show(parameter)}={show(value)}"
+            for parameter, value in zip(self.parameters, self.args, strict=True)
+            if value != parameter and (parameter, value) != (p_over_d, p_over_n * n_over_d)
+        )
+        return show(self.symbol) + (f"[{changed}]" if changed else "")
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._label(printer._print)
+
+    _line = _sympystr
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        label = self._label(printer._print)
+        return label if exp is None else f"{label}^{{{exp}}}"
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(self._label(as_line if printer._use_unicode else str))
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        from rftheory.symbolic.precise import evaluate
+
+        if not all(argument.is_number for argument in self.args):
+            return None
+        return sp.sympify(evaluate([self], {}, dps=prec // 3 + 2)[0])
+
+
+class MemberWidth(Quantity):
+    """ψ₁: a member's width over D. That is P/(KD), or P/D when evaluated with `split=False`."""
+
+    symbol, parameters = sym.psi1, (p_over_d, k)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        budget, members = self.args
+        return self / budget if argindex == 1 else -split * self / members
+
+
+class Nonlinearity(Quantity):
+    """ζ = μ★²/μ₁²."""
+
+    symbol, parameters = sym.zeta, (mu1, mu_star)
+
+    def definition(self) -> sp.Expr:
+        return self.args[1] ** 2 / self.args[0] ** 2
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return (-2 if argindex == 1 else 2) * self / self.args[argindex - 1]
+
+
+class AtFixedPoint(Quantity):
+    """A quantity that depends on the root."""
+
+    parameters = STANDARD_POINT
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        parameter = STANDARD_POINT[argindex - 1]
+        width_rate = MemberWidth(p_over_n * n_over_d, k).diff(parameter)
+        rate = _rate(self.symbol, sym.psi1) * width_rate
+        if parameter in response.CAUSES:
+            rate += _rate(self.symbol, parameter)
+        return attach(rate, self.args)
+
+
+def _rate(symbol: sp.Symbol, cause: sp.Symbol) -> sp.Expr:
+    table = response.sensitivities()
+    if symbol in table:
+        return table[symbol][cause]
+    value = isotropic.composites()[symbol]
+    through_state = (value.diff(name) * rates[cause] for name, rates in table.items())
+    return sp.Add(value.diff(cause), *through_state)
+
+
+_FUNCTIONS: dict[sp.Symbol, type[AtFixedPoint]] = {
+    symbol: type(f"quantity_{symbol}", (AtFixedPoint,), {"symbol": symbol, "__module__": __name__})
+    for symbol in (*isotropic.STATE, sym.g, sym.d, sym.h, sym.Delta)
+}
+# Pickling an expression, as multiprocessing does, looks its classes up by name.
+globals().update({function.__name__: function for function in _FUNCTIONS.values()})
+
+
+def attach(expr: sp.Expr, point: Point = STANDARD_POINT) -> sp.Expr:
+    """Turn an expression in plain symbols into the same one at the fixed point of `point`."""
+    meaning = {symbol: function(*STANDARD_POINT) for symbol, function in _FUNCTIONS.items()}
+    meaning[sym.psi1] = MemberWidth(p_over_n * n_over_d, k)
+    meaning[sym.zeta] = Nonlinearity(mu1, mu_star)
+    return expr.xreplace(meaning).xreplace(dict(zip(STANDARD_POINT, point, strict=True)))
+
+
+def expand_in_g(expr: sp.Expr) -> sp.Expr:
+    """Replace every named intermediate by its rational function of g."""
+    return expr.replace(
+        lambda node: isinstance(node, AtFixedPoint),
+        lambda node: attach(isotropic.in_g()[node.symbol], node.args),
+    )
+
+
+def state_symbols(index: int) -> tuple[sp.Symbol, ...]:
+    return tuple(sp.Symbol(f"{name}_{index}", positive=True) for name in isotropic.STATE)
+
+
+def detach(exprs: list[sp.Expr], is_split: bool) -> tuple[list[Point], list[sp.Expr]]:
+    """The fixed points that `exprs` need, and `exprs` in the `state_symbols` of each.
+
+    A point's arguments refer only to earlier points, so the list can be solved in order.
+    """
+    points: list[Point] = []
+
+    def plain(node: Quantity) -> sp.Expr:
+        if isinstance(node, Nonlinearity):
+            return node.definition()
+        if isinstance(node, MemberWidth):
+            return node.args[0] / node.args[1] if is_split else node.args[0]
+        point = node.args if is_split else (*node.args[:3], sp.S.One, *node.args[4:])
+        if point not in points:
+            points.append(point)
+        names = dict(zip(isotropic.STATE, state_symbols(points.index(point)), strict=True))
+        return node.symbol.xreplace(isotropic.composites()).xreplace(names | {mu1: point[4]})
+
+    flag = {split: sp.Integer(is_split)}
+    lowered = [e.xreplace(flag).replace(lambda n: isinstance(n, Quantity), plain) for e in exprs]
+    return points, lowered

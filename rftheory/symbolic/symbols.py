@@ -1,0 +1,78 @@
+"""The symbols of the theory. Each is named as its keyword argument and typeset as in the paper."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.printing.pretty.stringpict import prettyForm
+
+# name: (LaTeX, Unicode)
+NOTATION = {
+    "p_over_n": (r"\left(P/N\right)", "(P/N)"),
+    "p_over_d": (r"\left(P/D\right)", "(P/D)"),
+    "n_over_d": (r"\psi_{2}", "ψ₂"),
+    "psi1": (r"\psi_{1}", "ψ₁"),
+    "ridge": (r"\lambda", "λ"),
+    "k": ("K", "K"),
+    "signal": ("F", "F"),
+    "noise_std": (r"\tau", "τ"),
+    "nonlinear": (r"F_{\star}", "F★"),
+    "mu0": (r"\mu_{0}", "μ₀"),
+    "mu1": (r"\mu_{1}", "μ₁"),
+    "mu_star": (r"\mu_{\star}", "μ★"),
+    "split": (r"\mathrm{split}", "split"),
+    "zeta": (r"\zeta", "ζ"),
+    "Delta": (r"\Delta", "Δ"),
+    "kappa": (r"\kappa", "κ"),
+    "kappa1": (r"\kappa_{1}", "κ₁"),
+    "df": (r"\mathrm{df}", "df"),
+    "df2": (r"\mathrm{df}_{2}", "df₂"),
+    "gamma": (r"\gamma", "γ"),
+    "gamma_e": (r"\gamma_{e}", "γₑ"),
+    "single": (r"E_{\mathrm{one}}", "E_one"),
+    "pair": (r"E_{\mathrm{pair}}", "E_pair"),
+    "bias": (r"\xi_{\mathrm{Bias}}", "ξ_Bias"),
+    "samp": (r"\xi_{\mathrm{Samp}}", "ξ_Samp"),
+    "init": (r"\xi_{\mathrm{Init}}", "ξ_Init"),
+    "noise": (r"\xi_{\mathrm{Noise}}", "ξ_Noise"),
+    "total": (r"E_{\mathrm{test}}", "E_test"),
+    "train": (r"E_{\mathrm{train}}", "E_train"),
+}
+
+
+def notation(name: str) -> tuple[str, str]:
+    """The LaTeX and Unicode spellings of a name."""
+    return NOTATION.get(name, (name, name))
+
+
+class Notated(sp.Symbol):
+    """A symbol that SymPy's own printers typeset by `NOTATION`."""
+
+    def _latex(self, printer: Any) -> str:
+        return notation(self.name)[0]
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(notation(self.name)[1] if printer._use_unicode else self.name)
+
+
+def positive(names: str) -> list[sp.Symbol]:
+    # Zero is reached as a limit, so SymPy may treat every one of these as strictly positive.
+    return [Notated(name, positive=True) for name in names.split()]
+
+
+# What a user chooses.
+p_over_n, p_over_d, n_over_d, ridge, k = positive("p_over_n p_over_d n_over_d ridge k")
+signal, noise_std, nonlinear, mu1, mu_star = positive("signal noise_std nonlinear mu1 mu_star")
+split = Notated("split", nonnegative=True)
+PARAMETERS = (
+    p_over_n, p_over_d, n_over_d, ridge, k, signal, noise_std, nonlinear, mu1, mu_star, split,
+)  # fmt: skip
+
+# Any spectrum: sizes, the effective ridge, and the positive quantities that the terms are made of.
+p, N, D, kappa = positive("p N D kappa")
+df, df2, h, a, b, Delta, B, u = positive("df df2 h a b Delta B u")
+
+# The paper's spectrum.
+psi1, zeta, g, x, y, s, c, z, d = positive("psi1 zeta g x y s c z d")
+
+TERMS = ("bias", "samp", "init", "noise")
+OUTPUTS = (*TERMS, "total", "train")
