@@ -47,7 +47,9 @@ ActivationLike: TypeAlias = str | Activation | Sequence[float] | Callable[[Any],
 def parse_name(text: str) -> tuple[str, float]:
     """A canonical name, and the slope of "leaky_relu(0.2)"."""
     name = re.sub(r"(?<=[a-z])[ -](?=[a-z])", "_", text.strip().lower())
-    if with_slope := re.fullmatch(r"leaky_relu\(\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?)\s*\)", name):
+    if with_slope := re.fullmatch(
+        r"leaky_relu\(\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?)\s*\)", name
+    ):
         return "leaky_relu", float(with_slope[1])
     if name not in NAMES:
         raise ValueError(unknown_name("activation", text, [*NAMES, "leaky_relu(0.2)"]))

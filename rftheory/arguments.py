@@ -38,6 +38,7 @@ DOMAINS = {
     "signal": _AMPLITUDE,
     "noise_std": _AMPLITUDE,
     "nonlinear": _AMPLITUDE,
+    "tolerance": _AMPLITUDE,
 }
 
 
@@ -62,7 +63,7 @@ def check_domain(name: str, value: Any, is_split: bool) -> None:
             raise _refuse(name, name, float(value))
 
 
-def as_array(name: str, value: ArrayLike) -> np.ndarray:
+def as_array(name: str, value: ArrayLike | None) -> np.ndarray:
     """An argument as a real array, without copying it."""
     if isinstance(value, jax.core.Tracer):
         raise ValueError(f"{name} is traced by JAX; under jit, vmap or grad use rftheory.kernels")
@@ -80,7 +81,9 @@ def as_array(name: str, value: ArrayLike) -> np.ndarray:
     return array
 
 
-def checked(name: str, value: ArrayLike, is_split: bool = True, like: str | None = None) -> Floats:
+def checked(
+    name: str, value: ArrayLike | None, is_split: bool = True, like: str | None = None
+) -> Floats:
     """An argument as float64, within its domain or that of the argument it is `like`."""
     array = as_array(name, value).astype(np.float64, copy=False)
     kind = like or name
@@ -105,6 +108,22 @@ def checked(name: str, value: ArrayLike, is_split: bool = True, like: str | None
             f"{domain.largest:g}, the range of the float64 kernels; use derive().evaluate or a limit"
         )
     return array
+
+
+def scalar(name: str, value: float, like: str) -> float:
+    array = checked(name, value, like=like)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number; got shape {array.shape}")
+    return float(array)
+
+
+def interval(
+    low_name: str, low: float, high_name: str, high: float, like: str
+) -> tuple[float, float]:
+    low, high = scalar(low_name, low, like), scalar(high_name, high, like)
+    if low >= high:
+        raise ValueError(f"{low_name} must be below {high_name}; got {low:g} and {high:g}")
+    return low, high
 
 
 def broadcast_shape(arrays: Mapping[str, np.ndarray]) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from jax import Array
 
 from rftheory.results import Floats
 
-SMALL_CHUNK, LARGE_CHUNK = 64, 8192
+SMALL_CHUNK, LARGE_CHUNK = 64, 16384
 _MOST_THREADS = 8
 
 
@@ -32,7 +32,9 @@ class Elementwise:
         chunk = SMALL_CHUNK if cells <= 8 * SMALL_CHUNK else LARGE_CHUNK
         executable = self._executable(len(inputs), chunk)
         outputs = np.empty((executable.out_tree.num_leaves, cells))
-        varying = {row: np.broadcast_to(v, shape) for row, v in enumerate(inputs) if np.size(v) != 1}
+        varying = {
+            row: np.broadcast_to(v, shape) for row, v in enumerate(inputs) if np.size(v) != 1
+        }
         # Padding lanes keep these values, or an earlier chunk's, so they are always valid input.
         firsts = np.array([np.asarray(value).flat[0] if cells else 1.0 for value in inputs])
 
@@ -49,7 +51,11 @@ class Elementwise:
         threads = min(os.cpu_count() or 1, _MOST_THREADS, cells // (2 * LARGE_CHUNK))
         if threads > 1:
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(work, (range(i * chunk, cells, threads * chunk) for i in range(threads))))
+                list(
+                    pool.map(
+                        work, (range(i * chunk, cells, threads * chunk) for i in range(threads))
+                    )
+                )
         else:
             work(range(0, cells, chunk))
         return list(outputs.reshape(len(outputs), *shape))
@@ -74,7 +80,9 @@ def _copy_flat(array: np.ndarray, start: int, target: np.ndarray) -> None:
         whole_rows = 0 if offset else len(target) // stride
         count = whole_rows * stride or min(stride - offset, len(target))
         if whole_rows:
-            target[:count].reshape(whole_rows, *array.shape[1:])[...] = array[row : row + whole_rows]
+            target[:count].reshape(whole_rows, *array.shape[1:])[...] = array[
+                row : row + whole_rows
+            ]
         else:
             _copy_flat(array[row], offset, target[:count])
         start, target = start + count, target[count:]

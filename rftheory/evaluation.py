@@ -13,7 +13,9 @@ from rftheory.kernels.model import Problem, ensemble, gain_and_cost
 from rftheory.results import Advantage, Floats, Risk
 
 
-def _kernel(function: Callable[[Problem, Array], Sequence[Array]]) -> Callable[[Setting], list[Floats]]:
+def _kernel(
+    function: Callable[[Problem, Array], Sequence[Array]],
+) -> Callable[[Setting], list[Floats]]:
     compiled = Elementwise(lambda k, *fields: function(Problem(*fields), k))
 
     def run(setting: Setting) -> list[Floats]:
@@ -45,7 +47,9 @@ def _against_single(problem: Problem, k: Array) -> list[Array]:
 
 @_kernel
 def _increment(problem: Problem, k: Array) -> list[Array]:
-    gain, cost = gain_and_cost(problem, ensemble(problem, jnp.maximum(k - 1, 1)), ensemble(problem, k))
+    gain, cost = gain_and_cost(
+        problem, ensemble(problem, jnp.maximum(k - 1, 1)), ensemble(problem, k)
+    )
     return [gain - cost]
 
 
@@ -61,8 +65,9 @@ def risk(setting: Setting) -> Risk[Floats]:
     return Risk(*_risk(setting))
 
 
-def chi(setting: Setting) -> Floats:
-    return _against_single(setting)[0]
+def chi_and_risk(setting: Setting) -> tuple[Floats, Risk[Floats]]:
+    chi, _, _, *terms = _against_single(setting)
+    return chi, Risk(*terms)
 
 
 def advantage_and_risk(setting: Setting) -> tuple[Advantage[Floats], Risk[Floats]]:

@@ -44,7 +44,9 @@ def _call(function: Callable[[Any], Any], z: Floats) -> Floats:
     values = values.ravel()[: z.size].reshape(z.shape).astype(np.float64)
     if not np.isfinite(values).all():
         where = min(z[~np.isfinite(values)], key=abs)
-        raise ValueError(f"activation is not finite at z = {where:g}; it must be, for |z| ≤ {_REACH:g}")
+        raise ValueError(
+            f"activation is not finite at z = {where:g}; it must be, for |z| ≤ {_REACH:g}"
+        )
     return values
 
 

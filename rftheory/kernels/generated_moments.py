@@ -4,7 +4,7 @@ Generated from rftheory.symbolic.activation_moments.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
-# ruff: noqa: E501, F401
+# ruff: noqa: E501
 # fmt: off
 
 

@@ -39,7 +39,13 @@ class Ensemble(NamedTuple):
 def ensemble(problem: Problem, k: Array) -> Ensemble:
     shares = jnp.where(problem.split > 0, k, 1.0)
     state = fixed_point(
-        problem.budget, problem.unit, shares, problem.n_over_d, problem.ridge, problem.mu1, problem.mu_star
+        problem.budget,
+        problem.unit,
+        shares,
+        problem.n_over_d,
+        problem.ridge,
+        problem.mu1,
+        problem.mu_star,
     )
     s, c, z, a, b, _, _ = state
     df, h, df2, bias, u = generated.isotropic_sums(s, c, z, problem.signal, problem.nonlinear)
@@ -48,7 +54,15 @@ def ensemble(problem: Problem, k: Array) -> Ensemble:
     closed_a, closed_b, flat = a == 0, b == 0, h == 0
     is_corner = (closed_a & closed_b) | (flat & (closed_a | closed_b))
     parts = generated.terms(
-        problem.n_over_d, _or_one(a, is_corner), _or_one(b, is_corner), h, df2, bias, u, problem.noise_std, 1 / k
+        problem.n_over_d,
+        _or_one(a, is_corner),
+        _or_one(b, is_corner),
+        h,
+        df2,
+        bias,
+        u,
+        problem.noise_std,
+        1 / k,
     )
     corners = (
         (generated.width_at_dimension, flat & closed_a),
@@ -56,7 +70,11 @@ def ensemble(problem: Problem, k: Array) -> Ensemble:
         (generated.peak, closed_a & closed_b),
         (generated.both_at_dimension, flat & closed_a & closed_b),
     )
-    safe = (_or_one(h, ~is_corner | flat), _or_one(a, ~is_corner | closed_a), _or_one(b, ~is_corner | closed_b))
+    safe = (
+        _or_one(h, ~is_corner | flat),
+        _or_one(a, ~is_corner | closed_a),
+        _or_one(b, ~is_corner | closed_b),
+    )
     for corner, applies in corners:
         limits = corner(s, c, *safe, problem.signal, problem.nonlinear, problem.noise_std, 1 / k)
         parts = tuple(jnp.where(applies, *pair) for pair in zip(limits, parts, strict=True))

@@ -34,7 +34,13 @@ class State(NamedTuple):
 
 
 def fixed_point(
-    budget: Array, unit: Array, shares: Array, n_over_d: Array, ridge: Array, mu1: Array, mu_star: Array
+    budget: Array,
+    unit: Array,
+    shares: Array,
+    n_over_d: Array,
+    ridge: Array,
+    mu1: Array,
+    mu_star: Array,
 ) -> State:
     """The state for members of width ψ₁ = budget · unit / shares. All arrays have one shape."""
     one = jnp.ones_like(budget)
@@ -73,13 +79,23 @@ def _first_guess(
 
     # Bound the squared gap by each way that it can close, and take the secant through that bound.
     by_saturation = jnp.maximum(jnp.minimum(headroom, 0) ** 2, _rough_cube_root((load / head) ** 2))
-    squared_gap = jnp.minimum(jnp.minimum(load * root_if_gap_is_linear(tail), size**2), by_saturation)
-    return root_if_gap_is_linear(tail + jnp.where(load > 0, load / (offset + jnp.sqrt(squared_gap)), 0))
+    squared_gap = jnp.minimum(
+        jnp.minimum(load * root_if_gap_is_linear(tail), size**2), by_saturation
+    )
+    return root_if_gap_is_linear(
+        tail + jnp.where(load > 0, load / (offset + jnp.sqrt(squared_gap)), 0)
+    )
 
 
 @jax.custom_jvp
 def _solve(
-    psi1: Array, n_over_d: Array, ridge: Array, mu1: Array, mu_star: Array, excess: Array, headroom: Array
+    psi1: Array,
+    n_over_d: Array,
+    ridge: Array,
+    mu1: Array,
+    mu_star: Array,
+    excess: Array,
+    headroom: Array,
 ) -> State:
     """`excess` is ψ₁ − ψ₂ and `headroom` is 1 − min(ψ₁, ψ₂), both free of rounding."""
     head, tail, offset = mu1**2, mu_star**2, jnp.abs(excess)

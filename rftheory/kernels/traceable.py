@@ -41,7 +41,11 @@ def float64_arrays(given: Mapping[str, Any], activation: Any, is_split: bool) ->
 
 
 def _problem(
-    p_over_n: ArrayLike | None, p_over_d: ArrayLike | None, activation: Any, split: bool, **given: Any
+    p_over_n: ArrayLike | None,
+    p_over_d: ArrayLike | None,
+    activation: Any,
+    split: bool,
+    **given: Any,
 ) -> tuple[model.Problem, Array]:
     budget = arguments.budget_name(p_over_n, p_over_d)
     given[budget] = p_over_d if p_over_n is None else p_over_n

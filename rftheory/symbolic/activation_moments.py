@@ -102,7 +102,13 @@ def _of_expression(expr: sp.Expr) -> Moments:
         for weight in (lambda f: f, lambda f: z * f, lambda f: f**2)
     )
     rest = power - mu0**2 - mu1**2
-    return Moments(mu0, mu1, sp.sqrt(rest if rest.has(sp.Integral) else sp.expand(rest), evaluate=not rest.has(sp.Integral)))
+    return Moments(
+        mu0,
+        mu1,
+        sp.sqrt(
+            rest if rest.has(sp.Integral) else sp.expand(rest), evaluate=not rest.has(sp.Integral)
+        ),
+    )
 
 
 @lru_cache(maxsize=128)
@@ -117,7 +123,9 @@ def _integral(integral: sp.Integral, digits: int) -> sp.Float:
         integrand = sp.lambdify(z, integral.function, "mpmath")
         value, error = mp.quad(integrand, ends, error=True, maxdegree=digits.bit_length() + 4)
         if error > mp.mpf(10) ** -digits * max(abs(value), 1):
-            raise ValueError(f"activation: {integral} does not converge to {digits} digits; lower dps")
+            raise ValueError(
+                f"activation: {integral} does not converge to {digits} digits; lower dps"
+            )
         return sp.Float(value, digits + 10)
 
 

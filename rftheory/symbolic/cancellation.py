@@ -49,7 +49,9 @@ def _factor_by_name(
             if factor.has(symbol):
                 groups = sp.collect(factor, symbol, evaluate=False).items()
                 rest = group_by[index + 1 :]
-                return sp.Add(*(power * _factor_by_name(part, names, rest) for power, part in groups))
+                return sp.Add(
+                    *(power * _factor_by_name(part, names, rest) for power, part in groups)
+                )
         return factor
 
     factors = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(expr)))

@@ -42,7 +42,11 @@ class _Printer(JaxPrinter):
         code = "jnp.nan"
         for value, condition in reversed(expr.args):
             branch = self._print(value)
-            code = branch if condition is sp.true else f"jnp.where({self._print(condition)}, {branch}, {code})"
+            code = (
+                branch
+                if condition is sp.true
+                else f"jnp.where({self._print(condition)}, {branch}, {code})"
+            )
         return code
 
     def _print_And(self, expr: sp.And) -> str:
@@ -78,7 +82,11 @@ def function_source(
             f"JAX has no counterpart of {culprit}; rewrite it in elementary functions, "
             "or call .doit() if it is an unevaluated derivative, sum or limit"
         ) from None
-    rows = [f"    jnp.asarray({code}),  # {label}" for label, code in zip(outputs, results, strict=True)]
+    rows = [
+        f"    jnp.asarray({code}),  # {label}" for label, code in zip(outputs, results, strict=True)
+    ]
     parameters = ", ".join(f"{symbol}: Array" for symbol in arguments)
     lines = [*([f'"""{doc}"""'] if doc else []), *body, "return (", *rows, ")"]
-    return f"def {name}({parameters}) -> tuple[Array, ...]:\n" + "".join(f"    {line}\n" for line in lines)
+    return f"def {name}({parameters}) -> tuple[Array, ...]:\n" + "".join(
+        f"    {line}\n" for line in lines
+    )

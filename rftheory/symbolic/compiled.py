@@ -32,13 +32,17 @@ class _Program:
         symbols = sorted(expr.free_symbols - {sym.split}, key=str)
         self.names = [symbol.name for symbol in symbols]
         # A user's symbol can have any name, and none of them may reach the source.
-        safe = {s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)}
+        safe = {
+            s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)
+        }
         known = list(safe.values())
         functions = [PRELUDE]
         for index, (p_over_n, n_over_d, ridge, k, mu1, mu_star) in enumerate(points):
             # The solver multiplies the budget by its unit exactly; P/D must not be divided first.
             is_per_dimension = p_over_n.has(sym.p_over_d)
-            budget, unit = (p_over_n * n_over_d, sp.S.One) if is_per_dimension else (p_over_n, n_over_d)
+            budget, unit = (
+                (p_over_n * n_over_d, sp.S.One) if is_per_dimension else (p_over_n, n_over_d)
+            )
             values = {"budget": budget, "unit": unit, "shares": k, "n_over_d": n_over_d}
             values |= {"ridge": ridge, "mu1": mu1, "mu_star": mu_star}
             outputs = {name: value.xreplace(safe) for name, value in values.items()}
@@ -124,7 +128,9 @@ class CompiledExpression:
                 f"of {MAX_LIMIT_POINTS:,}; use a positive ridge, or one of derive().limits"
             )
         for index in map(tuple, undecided):
-            point = {name: np.broadcast_to(array, values.shape)[index] for name, array in arrays.items()}
+            point = {
+                name: np.broadcast_to(array, values.shape)[index] for name, array in arrays.items()
+            }
             exact = {n: sp.Rational(v) if np.isfinite(v) else sp.Float(v) for n, v in point.items()}
             values[index] = float(precise.evaluate_exact([self.expr], exact, is_split, dps=17)[0])
         return values
@@ -137,5 +143,7 @@ def to_jax(expr: sp.Expr) -> CompiledExpression:
     >>> to_jax(d.init / d.total)(p_over_n=[1, 2], n_over_d=10, ridge=1e-2, k=2)
     """
     if not isinstance(expr, sp.Expr | int | float):
-        raise ValueError(f"expr must be a SymPy expression, such as derive().total; got {expr!r:.80}")
+        raise ValueError(
+            f"expr must be a SymPy expression, such as derive().total; got {expr!r:.80}"
+        )
     return CompiledExpression(sp.sympify(expr, strict=True))

@@ -9,7 +9,21 @@ import sympy as sp
 
 from rftheory.symbolic import general, isotropic
 from rftheory.symbolic.symbols import (
-    Delta, a, b, c, df, h, k, n_over_d, noise_std, nonlinear, positive, psi1, s, signal, z,
+    Delta,
+    a,
+    b,
+    c,
+    df,
+    h,
+    k,
+    n_over_d,
+    noise_std,
+    nonlinear,
+    positive,
+    psi1,
+    s,
+    signal,
+    z,
 )  # fmt: skip
 
 (inverse_k,) = positive("inverse_k")

@@ -57,7 +57,9 @@ def _closed_form(term: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp
         base, power = factor.as_base_exp()
         is_wave = base.func in (sp.sin, sp.cos) and power.is_Integer and power > 0
         inner = power if base is sp.E else base.args[0] if is_wave else factor
-        if not inner.is_polynomial(z) or (inner is not factor and sp.degree(inner, z) > 2 - is_wave):
+        if not inner.is_polynomial(z) or (
+            inner is not factor and sp.degree(inner, z) > 2 - is_wave
+        ):
             return None
         if is_wave and (low, high) != (-sp.oo, sp.oo):
             return None

@@ -12,9 +12,24 @@ import sympy as sp
 from rftheory.symbolic.cancellation import cancellation_free, prove_equal
 from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
 from rftheory.symbolic.symbols import (
-    B, D, Delta, N, Notated, a, b, df, df2, h, k, kappa, noise_std, p, positive, ridge, u,
+    B,
+    D,
+    Delta,
+    N,
+    Notated,
+    a,
+    b,
+    df,
+    df2,
+    h,
+    k,
+    kappa,
+    noise_std,
+    p,
+    positive,
+    ridge,
+    u,
 )  # fmt: skip
-
 
 df_of_kappa = sp.Function("df")(kappa)
 t_of_kappa = sp.Function("t")(kappa)

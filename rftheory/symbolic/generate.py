@@ -10,8 +10,26 @@ from rftheory.symbolic.codegen import PRELUDE, function_source
 from rftheory.symbolic.corners import inverse_k
 from rftheory.symbolic.response import narrow
 from rftheory.symbolic.symbols import (
-    B, Delta, N, a, b, c, d, df2, h, mu1, mu_star, n_over_d, noise_std, nonlinear, psi1, ridge, s,
-    signal, u, z,
+    B,
+    Delta,
+    N,
+    a,
+    b,
+    c,
+    d,
+    df2,
+    h,
+    mu1,
+    mu_star,
+    n_over_d,
+    noise_std,
+    nonlinear,
+    psi1,
+    ridge,
+    s,
+    signal,
+    u,
+    z,
 )  # fmt: skip
 
 COMMAND = "python -m rftheory.symbolic.generate"
@@ -45,14 +63,33 @@ def _terms_module() -> str:
         ),
         *(
             function_source(
-                corner, (s, c, h, a, b, *sources, inverse_k), values, "`terms` as λ → 0 where Δ = 0."
+                corner,
+                (s, c, h, a, b, *sources, inverse_k),
+                values,
+                "`terms` as λ → 0 where Δ = 0.",
             )
             for corner, values in corners.corner_values().items()
         ),
         function_source(
             "learned_fraction_fall",
-            (psi1, n_over_d, ridge, mu1, mu_star, response.inverse_width_rise, a, c, *map(narrow, (b, c, d))),
-            dict(zip(("numerator", "denominator"), sp.fraction(response.learned_fraction_fall()), strict=True)),
+            (
+                psi1,
+                n_over_d,
+                ridge,
+                mu1,
+                mu_star,
+                response.inverse_width_rise,
+                a,
+                c,
+                *map(narrow, (b, c, d)),
+            ),
+            dict(
+                zip(
+                    ("numerator", "denominator"),
+                    sp.fraction(response.learned_fraction_fall()),
+                    strict=True,
+                )
+            ),
             "s − s_narrow, between two fixed points.",
         ),
         function_source(
@@ -87,7 +124,9 @@ def _activations_module() -> str:
     for name in sorted(named.keys() - {"leaky_relu"}):
         found = activation_moments.moments(name).to_floats()
         rows.append(f'    "{name}": {found!r},\n')
-    leaky_row = ", ".join(str(sp.factor(value).evalf(17)) for value in (leaky.mu0, leaky.mu1, leaky.mu_star))
+    leaky_row = ", ".join(
+        str(sp.factor(value).evalf(17)) for value in (leaky.mu0, leaky.mu1, leaky.mu_star)
+    )
     return _module(
         "(μ₀, μ₁, μ★) of the named activations.",
         "rftheory.symbolic.activation_moments",

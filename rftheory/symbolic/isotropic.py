@@ -11,8 +11,34 @@ import sympy as sp
 from rftheory.symbolic import general
 from rftheory.symbolic.cancellation import prove_equal
 from rftheory.symbolic.symbols import (
-    TERMS, B, D, Delta, N, a, b, c, d, df, df2, g, h, kappa, mu1, mu_star, n_over_d, nonlinear, p,
-    psi1, ridge, s, signal, u, x, y, z, zeta,
+    TERMS,
+    B,
+    D,
+    Delta,
+    N,
+    a,
+    b,
+    c,
+    d,
+    df,
+    df2,
+    g,
+    h,
+    kappa,
+    mu1,
+    mu_star,
+    n_over_d,
+    nonlinear,
+    p,
+    psi1,
+    ridge,
+    s,
+    signal,
+    u,
+    x,
+    y,
+    z,
+    zeta,
 )  # fmt: skip
 
 # With x = 1/(Dκ), these stay finite where g is zero (μ₁ = 0) or infinite (μ★ = λ = 0).

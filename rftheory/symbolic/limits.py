@@ -7,12 +7,34 @@ from functools import cache
 import sympy as sp
 
 from rftheory.symbolic import general, isotropic
-from rftheory.symbolic.display import Formulas, Step, Steps, term_equations, equation
+from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
 from rftheory.symbolic.isotropic import IN_X
 from rftheory.symbolic.quantities import STANDARD_POINT, MemberWidth, attach
 from rftheory.symbolic.symbols import (
-    TERMS, B, Delta, N, Notated, a, b, c, d, df2, g, h, k, mu_star, n_over_d, noise_std, p_over_d,
-    psi1, ridge, s, u, x, z, zeta,
+    TERMS,
+    B,
+    Delta,
+    N,
+    Notated,
+    a,
+    b,
+    c,
+    d,
+    df2,
+    g,
+    h,
+    k,
+    mu_star,
+    n_over_d,
+    noise_std,
+    p_over_d,
+    psi1,
+    ridge,
+    s,
+    u,
+    x,
+    z,
+    zeta,
 )  # fmt: skip
 
 Terms = dict[str, sp.Expr]

@@ -109,7 +109,9 @@ def _exact(name: str, value: Any, dps: int) -> sp.Expr:
                 return sp.Float(float(parts[0]))
             value = Fraction(parts[0]) / Fraction(parts[1] if len(parts) > 1 else 1)
         except (InvalidOperation, ArithmeticError):
-            raise ValueError(f'{name} must be a number such as "1e-2" or "1/3"; got {value!r}') from None
+            raise ValueError(
+                f'{name} must be a number such as "1e-2" or "1/3"; got {value!r}'
+            ) from None
     value = value.item() if getattr(value, "shape", None) == () else value
     if isinstance(value, bool) or not isinstance(value, numbers.Real | sp.Expr | mp.mpf):
         raise ValueError(f"{name} must be one real number; got {value!r}. Use to_jax for arrays")
@@ -131,7 +133,9 @@ def _numbers(point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any
     values = [sp.Rational(value) if value.is_Float else value for value in values]
     for name, value in zip(("p_over_n", "n_over_d", "ridge", "k"), values, strict=False):
         if not (value.is_positive or (name == "ridge" and value in near)):
-            raise ValueError(f"the expression needs a fixed point at {name}={value}, which has none")
+            raise ValueError(
+                f"the expression needs a fixed point at {name}={value}, which has none"
+            )
     values[2] = near.get(values[2], values[2])
     return tuple(values)
 

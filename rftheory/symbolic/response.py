@@ -8,7 +8,24 @@ from rftheory.symbolic import general, isotropic
 from rftheory.symbolic.cancellation import is_subtraction_free, prove_equal
 from rftheory.symbolic.isotropic import IN_X, name_products, specialise
 from rftheory.symbolic.symbols import (
-    N, Notated, a, b, c, d, df, h, mu1, mu_star, n_over_d, p, positive, psi1, ridge, s, x, z,
+    N,
+    Notated,
+    a,
+    b,
+    c,
+    d,
+    df,
+    h,
+    mu1,
+    mu_star,
+    n_over_d,
+    p,
+    positive,
+    psi1,
+    ridge,
+    s,
+    x,
+    z,
 )  # fmt: skip
 
 CAUSES = (psi1, n_over_d, ridge, mu1, mu_star)

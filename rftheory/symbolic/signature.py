@@ -25,7 +25,9 @@ class Signature:
     @classmethod
     def of(cls, exprs: Sequence[sp.Expr]) -> "Signature":
         symbols = sp.Tuple(*exprs).free_symbols
-        plain = sorted(s.name for s in symbols if isinstance(s, sym.Notated) and s not in sym.PARAMETERS)
+        plain = sorted(
+            s.name for s in symbols if isinstance(s, sym.Notated) and s not in sym.PARAMETERS
+        )
         if plain:
             raise ValueError(
                 f"{', '.join(plain)}: these symbols are for display, or belong to the general form. "
@@ -49,7 +51,9 @@ class Signature:
             if self.names & _BUDGETS != {budget}:
                 needed.add("n_over_d")
         if missing := sorted(needed - given.keys()):
-            raise ValueError(f"the expression depends on {', '.join(missing)}; pass a value for each")
+            raise ValueError(
+                f"the expression depends on {', '.join(missing)}; pass a value for each"
+            )
         return given, activation if self.names & _MOMENTS else None, is_split
 
 

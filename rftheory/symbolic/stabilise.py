@@ -29,12 +29,19 @@ def _as_positive_polynomial(expr: sp.Add) -> sp.Expr | None:
     (point,) = points
     names = (psi1, *isotropic.composites(), *isotropic.STATE)
     plain = expr.xreplace({attach(name, point): name for name in names})
-    if sp.count_ops(plain) > _MOST_OPERATIONS or plain.atoms(sp.Function) or not plain.is_rational_function():
+    if (
+        sp.count_ops(plain) > _MOST_OPERATIONS
+        or plain.atoms(sp.Function)
+        or not plain.is_rational_function()
+    ):
         return None
     numerator, denominator = sp.together(plain.xreplace({g: s / c})).as_numer_denom()
 
     sums = {name: isotropic.composites()[name] for name in (d, h)}
-    independent = sums | {psi1: a + sums[d], Delta: general.derive_general().determinant.xreplace(sums)}
+    independent = sums | {
+        psi1: a + sums[d],
+        Delta: general.derive_general().determinant.xreplace(sums),
+    }
     if point[1] == n_over_d:
         independent[n_over_d] = b + sums[d]
     polynomial = sp.Poly(numerator.xreplace(independent), s, c)

@@ -1,0 +1,3 @@
+from rftheory.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""`rftheory derive`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rftheory as rf
+from rftheory import files
+from rftheory.cli import options, output
+
+FORMAT_VERSION = 1
+
+
+def derive(
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Show every step, with its explanation.")
+    ] = False,
+    general: Annotated[
+        bool, typer.Option("--general", help="Stop at the form for any spectrum.")
+    ] = False,
+    limit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Take a limit: ridgeless-under, ridgeless-over, infinite-width, infinite-data, "
+            "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak.",
+        ),
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
+    json: options.Json = False,
+    out: Annotated[Path | None, typer.Option(help="Write a .txt, .tex or .json file.")] = None,
+) -> None:
+    """Derive the bias, sampling, initialisation and noise terms with SymPy."""
+    import sympy as sp
+
+    if limit and (steps or general):
+        raise ValueError("--limit shows a result for the paper's case; drop --steps and --general")
+    destination = files.checked_destination(out, (".txt", ".tex", ".json")) if out else None
+    formats = {suffix for suffix, asked in ((".tex", latex), (".json", json)) if asked}
+    formats |= {destination.suffix.lower()} if destination else set()
+    if len(formats) > 1:
+        raise ValueError(
+            "--latex, --json and the suffix of --out ask for different formats; pick one"
+        )
+
+    derivation = rf.derive()
+    form = derivation.general if general else derivation
+    shown = form.steps if steps else derivation.limit(limit) if limit else form
+    if ".json" in formats:
+        parts = shown if isinstance(shown, tuple) else shown.summary
+        document = [
+            {
+                "explanation": step.explanation,
+                "equations": [
+                    {"left": str(eq.lhs), "right": str(eq.rhs), "latex": sp.latex(eq)}
+                    for eq in step.equations
+                ],
+            }
+            for step in parts
+        ]
+        text = output.as_json({"format_version": FORMAT_VERSION, "steps": document})
+    else:
+        text = shown.latex() if ".tex" in formats else repr(shown)
+    if destination:
+        output.write_text(text, destination)
+    print(f"wrote {destination}" if destination and not json else text)

@@ -1,0 +1,36 @@
+"""Write what the commands produce."""
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rftheory import files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def as_json(document: Any) -> str:
+    """Strict JSON, in which an infinite value is the string "Infinity" or "-Infinity"."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [strict(item) for item in value]
+        return json.dumps(value) if isinstance(value, float) and math.isinf(value) else value
+
+    return json.dumps(strict(document), allow_nan=False)
+
+
+def write_text(text: str, destination: Path) -> None:
+    with files.replacing(destination) as temporary:
+        temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def write_figure(figure: "Figure", destination: Path) -> None:
+    with files.replacing(destination) as temporary:
+        figure.savefig(temporary, dpi=200)

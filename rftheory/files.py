@@ -1,0 +1,34 @@
+"""Write files so that a failure never damages the one already there."""
+
+import os
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def checked_destination(path: str | os.PathLike[str], suffixes: Collection[str]) -> Path:
+    """Refuse a path that cannot be written, before any work is spent on its contents."""
+    destination = Path(path).expanduser()
+    if destination.suffix.lower() not in suffixes:
+        raise ValueError(
+            f"cannot tell the format of {destination}; end it in {', '.join(suffixes)}"
+        )
+    if not destination.parent.is_dir():
+        raise ValueError(
+            f"cannot write {destination}: create the folder {destination.parent} first"
+        )
+    if destination.is_dir():
+        raise ValueError(f"cannot write {destination}: it is a folder; name a file")
+    return destination
+
+
+@contextmanager
+def replacing(destination: Path) -> Iterator[Path]:
+    """A temporary path with the same suffix, which becomes `destination` once it is complete."""
+    temporary = destination.with_name(f".{uuid.uuid4().hex}{destination.suffix.lower()}")
+    try:
+        yield temporary
+        temporary.replace(destination)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,140 @@
+"""Labelled maps of the theory, and their files."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from rftheory import arguments, evaluation, files
+from rftheory._version import __version__
+from rftheory.activations import ActivationLike
+from rftheory.arguments import Setting
+
+FORMAT_VERSION = 1
+SUFFIXES = (".nc", ".csv")
+LONG_NAMES = {
+    "p_over_n": "budget P/N",
+    "p_over_d": "budget P/D",
+    "n_over_d": "samples N/D",
+    "ridge": "ridge λ",
+    "k": "members K",
+    "signal": "linear target norm F",
+    "noise_std": "label noise τ",
+    "nonlinear": "nonlinear target norm F★",
+    "chi": "memory-split advantage χ",
+    "increment": "advantage over K − 1 members",
+    "ensemble_gain": "ensemble gain",
+    "shrinkage_cost": "shrinkage cost",
+    "bias": "squared bias",
+    "samp": "sampling variance",
+    "init": "initialisation variance",
+    "noise": "noise variance",
+    "variance": "variance",
+    "total": "test error",
+    "train": "training error",
+}
+
+
+def phase_map(
+    p_over_n: ArrayLike | None = None,
+    n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None,
+    k: ArrayLike = 2,
+    *,
+    signal: ArrayLike = 1,
+    noise_std: ArrayLike = 1,
+    nonlinear: ArrayLike = 0,
+    activation: ActivationLike = "relu",
+    split: bool = True,
+    p_over_d: ArrayLike | None = None,
+) -> xr.Dataset:
+    """The fields of `advantage` and `risk` on a grid. Each 1-D argument becomes an axis.
+
+    The other numeric arguments become scalar coordinates; the activation and `split` become
+    attributes. The terms are those of the K-member ensemble.
+    """
+    given = {arguments.budget_name(p_over_n, p_over_d): p_over_d if p_over_n is None else p_over_n}
+    given |= {"n_over_d": n_over_d, "ridge": ridge, "k": k}
+    given |= {"signal": signal, "noise_std": noise_std, "nonlinear": nonlinear}
+    arrays = {name: arguments.as_array(name, value) for name, value in given.items()}
+    for name, array in arrays.items():
+        if array.ndim > 1 or array.size == 0:
+            raise ValueError(
+                f"{name} must be a number or a non-empty 1-D axis; got shape {array.shape}. "
+                "phase_map forms the grid itself; risk and advantage broadcast any shape"
+            )
+    axes = [name for name, array in arrays.items() if array.ndim]
+    arrays |= zip(
+        axes,
+        np.meshgrid(*(arrays[name] for name in axes), indexing="ij", sparse=True, copy=False),
+        strict=True,
+    )
+    budgets = arrays.pop("p_over_n", None), arrays.pop("p_over_d", None)
+    setting = Setting.of(*budgets, activation, split, **arrays)
+
+    advantage, risk = evaluation.advantage_and_risk(setting)
+    coordinates = {}
+    for name, array in setting.arrays.items():
+        values = (
+            array.astype(np.int64) if name == "k" and np.isfinite(array).all() else array.copy()
+        )
+        labelled = ((name,), values.ravel()) if name in axes else ((), values)
+        coordinates[name] = (*labelled, {"long_name": LONG_NAMES[name]})
+    return xr.Dataset(
+        {
+            name: (axes, values, {"long_name": LONG_NAMES[name]})
+            for name, values in (vars(advantage) | vars(risk)).items()
+        },
+        coordinates,
+        attrs={
+            "activation": setting.activation.name,
+            "mu1": setting.activation.mu1,
+            "mu_star": setting.activation.mu_star,
+            "split": int(setting.split),
+            "format_version": FORMAT_VERSION,
+            "rftheory_version": __version__,
+        },
+    )
+
+
+def save_map(dataset: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Write a map as NetCDF (.nc), or as CSV with one row for each cell and every parameter."""
+    destination = files.checked_destination(path, SUFFIXES)
+    if not isinstance(dataset, xr.Dataset) or "format_version" not in dataset.attrs:
+        raise ValueError("dataset must come from phase_map; to keep one variable, pass ds[['chi']]")
+    with files.replacing(destination) as temporary:
+        if temporary.suffix == ".nc":
+            dataset.to_netcdf(temporary, engine="h5netcdf")
+        else:
+            _write_csv(dataset, temporary)
+
+
+def _write_csv(dataset: xr.Dataset, path: Path) -> None:
+    table = (dataset if dataset.sizes else dataset.expand_dims("k")).to_dataframe().reset_index()
+    table = table[[*dataset.coords, *dataset.data_vars]]
+    for name, value in dataset.attrs.items():
+        # A spreadsheet would run an activation named "-z**2" or "=…" as a formula.
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        table[name] = f"'{value}" if is_formula else value
+    table.to_csv(path, index=False)
+
+
+def load_map(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a NetCDF map into memory, checking its format version."""
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise FileNotFoundError(f"no map at {source}")
+    try:
+        dataset = xr.load_dataset(source, engine="h5netcdf")
+    except OSError as error:
+        raise ValueError(
+            f"{source} is not a whole NetCDF-4 file; save the map again, or read a CSV with pandas"
+        ) from error
+    version = dataset.attrs.get("format_version")
+    if not isinstance(version, int | np.integer):
+        raise ValueError(f"{source} has no format_version, so phase_map did not make it")
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{source} has format version {version}; upgrade rftheory to read it")
+    return dataset
