@@ -105,7 +105,7 @@ def checked(
     if not every(in_range):
         raise ValueError(
             f"{name}={array[np.logical_not(in_range)].flat[0]:g} is outside {domain.smallest:g} … "
-            f"{domain.largest:g}, the range of the float64 kernels; use derive().evaluate or a limit"
+            f"{domain.largest:g}, the range of the float64 kernels; use derive().evaluate"
         )
     return array
 
@@ -126,7 +126,7 @@ def interval(
     return low, high
 
 
-def broadcast_shape(arrays: Mapping[str, np.ndarray]) -> tuple[int, ...]:
+def broadcast_shape(arrays: Mapping[str, np.ndarray | jax.Array]) -> tuple[int, ...]:
     """The common shape, refused if it does not exist or has too many cells."""
     shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
     try:
@@ -136,16 +136,12 @@ def broadcast_shape(arrays: Mapping[str, np.ndarray]) -> tuple[int, ...]:
         raise ValueError(
             f"the arguments do not broadcast: {listed}. For a grid, add axes or use phase_map"
         ) from None
-    check_cells(math.prod(shape), " × ".join(shapes))
-    return shape
-
-
-def check_cells(cells: int, cause: str) -> None:
-    if cells > MAX_CELLS:
+    if (cells := math.prod(shape)) > MAX_CELLS:
         raise ValueError(
-            f"{cause} gives {cells:,} cells, past the limit of {MAX_CELLS:,}; "
+            f"{' × '.join(shapes)} gives {cells:,} cells, past the limit of {MAX_CELLS:,}; "
             "use fewer points, or compute it in parts"
         )
+    return shape
 
 
 def checked_arrays(given: Mapping[str, Any], is_split: bool) -> dict[str, Floats]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from rftheory.maps import phase_map
 from rftheory.optima import optimal_k
@@ -51,6 +52,10 @@ def figure_3() -> Figure:
         by_members = phase_map(budget, 10, SMALL_RIDGE, MEMBERS)
         plot_curve(by_ridge, top, quantity="total", mark_minimum=True)
         plot_curve(by_members, bottom, quantity="total", mark_minimum=True)
+        top.set_yscale("log")
+        for axis_formatter in (top.yaxis.set_major_formatter, top.yaxis.set_minor_formatter):
+            axis_formatter("{x:g}")
+        top.yaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
     return figure
 
 

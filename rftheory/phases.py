@@ -59,7 +59,8 @@ def sign_changes(
     """
     setting = Setting.of(
         1.0, None, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear,
     )  # fmt: skip
     changes = np.empty(math.prod(setting.shape), dtype=object)
     for index, block, grid, chi in _scan(setting, min_p_over_n, max_p_over_n):
@@ -97,8 +98,8 @@ def phase(
     """
     setting = Setting.of(
         1.0, None, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
-        tolerance=tolerance,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear, tolerance=tolerance,
     )  # fmt: skip
     names = np.empty(math.prod(setting.shape), dtype="<U5")
     for index, block, _, chi in _scan(setting, min_p_over_n, max_p_over_n):

@@ -20,10 +20,10 @@ _ROUNDING = 1e-14
 
 
 def _lobatto() -> tuple[Floats, Floats]:
-    """Nodes and weights on [0, 1]. They include the ends, so no kink hides beside a panel's edge."""
+    """Nodes and weights on [0, 1]. They include the ends, so no kink hides beside an edge."""
     top = legendre.Legendre.basis(_ORDER - 1)
     inner = top.deriv().roots()
-    inner -= top.deriv()(inner) / top.deriv(2)(inner)
+    inner = inner - top.deriv()(inner) / top.deriv(2)(inner)
     nodes = np.concatenate([[-1.0], inner, [1.0]])
     weights = 1 / top(nodes) ** 2
     return (nodes + 1) / 2, weights / weights.sum()
@@ -87,8 +87,8 @@ def gaussian_moments(function: Callable[[Any], Any]) -> tuple[float, float, floa
             break
     if starts.size:
         raise ValueError(
-            f"activation's moments do not converge near z = {starts[0]:.3g}: it is singular, random "
-            "or rounded there. Give its moments as activation=(mu1, mu_star)"
+            f"activation's moments do not converge near z = {starts[0]:.3g}: it is singular, "
+            "random or rounded there. Give its moments as activation=(mu1, mu_star)"
         )
 
     z, mass, values = np.concatenate(accepted, axis=1)

@@ -44,7 +44,8 @@ def risk(
     """
     setting = Setting.of(
         p_over_n, p_over_d, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear,
     )  # fmt: skip
     return evaluation.risk(setting)
 
@@ -69,6 +70,7 @@ def advantage(
     """
     setting = Setting.of(
         p_over_n, p_over_d, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear,
     )  # fmt: skip
     return evaluation.advantage_and_risk(setting)[0]

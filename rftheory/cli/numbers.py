@@ -69,15 +69,18 @@ def phase_map(
     out: Annotated[
         list[Path] | None,
         typer.Option(
-            help="A .png, .pdf, .svg, .nc, .csv or .json file; repeat for several. Default: phase-map.png."
+            help="A .png, .pdf, .svg, .nc, .csv or .json file; repeat for several. "
+            "Default: phase-map.png."
         ),
     ] = None,
 ) -> None:
     """Draw or save the advantage χ_K on a grid.
 
-    Each X is a number, a list A,B,C, or a range LOW:HIGH or LOW:HIGH:COUNT. A range is logarithmic, or linear from 0; --k 1:50 takes every K.
+    Each X is a number, a list A,B,C, or a range LOW:HIGH or LOW:HIGH:COUNT.
+    A range is logarithmic, or linear from 0; --k 1:50 takes every K.
 
-    Until there are two axes, a missing --p-over-n becomes 1e-2:1e2 and a missing --n-over-d 1e-1:1e2. After that they are 2 and 10.
+    Until there are two axes, a missing --p-over-n becomes 1e-2:1e2
+    and a missing --n-over-d 1e-1:1e2. After that they are 2 and 10.
     """
     paths = out or ([] if json else [Path("phase-map.png")])
     destinations = [

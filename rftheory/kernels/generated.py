@@ -4,42 +4,41 @@ Generated from rftheory.symbolic: general, isotropic, corners and response.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
-# ruff: noqa: E501, F401
+# ruff: noqa: E501
 # fmt: off
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy import special
 
 
 def terms(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
     """For any spectrum."""
     t0 = b + h
     t1 = (1.0/t0)
-    t2 = df2*t1
-    t3 = B*t2
-    t4 = N*inverse_k*t1/(a*b + h*(a + b))
-    t5 = h*t4*(B*h + u*t0)
+    t2 = t1*df2
+    t3 = t2*B
+    t4 = t1*N*inverse_k/(a*b + h*(a + b))
+    t5 = t4*h*(t0*u + B*h)
     t6 = noise_std**2
     t7 = t2*t6
-    t8 = h**2*t4*t6
+    t8 = t4*t6*h**2
     return (
         jnp.asarray(t3),  # samp
         jnp.asarray(t5),  # init
         jnp.asarray(t7),  # noise_shared
         jnp.asarray(t8),  # noise_own
-        jnp.asarray(b**2*(B + t3 + t5 + t6 + t7 + t8)/N**2),  # train
+        jnp.asarray(b**2*(t3 + t5 + t6 + t7 + t8 + B)/N**2),  # train
     )
 
 
 def isotropic_sums(s: Array, c: Array, z: Array, signal: Array, nonlinear: Array) -> tuple[Array, ...]:
     """The sums over the paper's spectrum."""
-    t0 = c*s
+    t0 = s*c
     t1 = signal**2
     return (
         jnp.asarray(s + z),  # df
-        jnp.asarray(z + t0),  # h
+        jnp.asarray(t0 + z),  # h
         jnp.asarray(s**2),  # df2
-        jnp.asarray(c**2*t1 + nonlinear**2),  # B
+        jnp.asarray(t1*c**2 + nonlinear**2),  # B
         jnp.asarray(t0*t1),  # u
     )
 
@@ -51,26 +50,26 @@ def peak(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlin
     t2 = signal**2
     t3 = noise_std**2
     return (
-        jnp.asarray(c**2*t1*t2 + t0*t1),  # samp
+        jnp.asarray(t0*t1 + t1*t2*c**2),  # samp
         jnp.asarray(jnp.where(inverse_k*(t0 + t2) > 0.0, jnp.inf, 0.0)),  # init
         jnp.asarray(t1*t3),  # noise_shared
-        jnp.asarray(jnp.where(inverse_k*t3 > 0.0, jnp.inf, 0.0)),  # noise_own
+        jnp.asarray(jnp.where(t3*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
         jnp.asarray(0.0),  # train
     )
 
 
 def width_at_dimension(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlinear: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
     """`terms` as λ → 0 where Δ = 0."""
-    t0 = (1.0/b)
-    t1 = nonlinear**2
+    t0 = nonlinear**2
+    t1 = (1.0/b)
     t2 = noise_std**2
     t3 = b/(b + 1.0)
     return (
         jnp.asarray(t0*t1),  # samp
         jnp.asarray(0.0),  # init
-        jnp.asarray(t0*t2),  # noise_shared
+        jnp.asarray(t1*t2),  # noise_shared
         jnp.asarray(0.0),  # noise_own
-        jnp.asarray(t1*t3 + t2*t3),  # train
+        jnp.asarray(t0*t3 + t2*t3),  # train
     )
 
 
@@ -94,75 +93,75 @@ def both_at_dimension(s: Array, c: Array, h: Array, a: Array, b: Array, signal: 
     t1 = noise_std**2
     return (
         jnp.asarray(jnp.where(t0 > 0.0, jnp.inf, 0.0)),  # samp
-        jnp.asarray((0.3333333333333333)*inverse_k*signal**2 + jnp.where(inverse_k*t0 > 0.0, jnp.inf, 0.0)),  # init
+        jnp.asarray((0.3333333333333333)*signal**2*inverse_k + jnp.where(t0*inverse_k > 0.0, jnp.inf, 0.0)),  # init
         jnp.asarray(jnp.where(t1 > 0.0, jnp.inf, 0.0)),  # noise_shared
-        jnp.asarray(jnp.where(inverse_k*t1 > 0.0, jnp.inf, 0.0)),  # noise_own
+        jnp.asarray(jnp.where(t1*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
         jnp.asarray(0.0),  # train
     )
 
 
 def learned_fraction_fall(psi1: Array, n_over_d: Array, ridge: Array, mu1: Array, mu_star: Array, inverse_width_rise: Array, a: Array, c: Array, b_narrow: Array, c_narrow: Array, d_narrow: Array) -> tuple[Array, ...]:
     """s − s_narrow, between two fixed points."""
-    t0 = c*c_narrow*mu1**2
+    t0 = mu1**2*c*c_narrow
     return (
-        jnp.asarray(b_narrow*d_narrow*inverse_width_rise*psi1*t0),  # numerator
-        jnp.asarray(n_over_d*psi1*ridge + (a + b_narrow)*(mu_star**2 + t0)),  # denominator
+        jnp.asarray(t0*psi1*b_narrow*d_narrow*inverse_width_rise),  # numerator
+        jnp.asarray(psi1*n_over_d*ridge + (t0 + mu_star**2)*(a + b_narrow)),  # denominator
     )
 
 
 def shared_changes(n_over_d: Array, signal: Array, nonlinear: Array, noise_std: Array, s_fall: Array, s: Array, c: Array, b: Array, h: Array, s_narrow: Array, c_narrow: Array, b_narrow: Array, h_narrow: Array) -> tuple[Array, ...]:
     """What narrowing the members changes, apart from their own variance."""
     t0 = signal**2
-    t1 = s_fall*t0*(c + c_narrow)
+    t1 = t0*s_fall*(c + c_narrow)
     t2 = (1.0/(b_narrow + h_narrow))
     return (
         jnp.asarray(t1),  # bias_rise
-        jnp.asarray(n_over_d*s_fall*t2*(s + s_narrow)*(c**2*t0 + noise_std**2 + nonlinear**2)/(b + h) - s_narrow**2*t1*t2),  # shared_variance_fall
+        jnp.asarray(-t1*t2*s_narrow**2 + t2*n_over_d*s_fall*(s + s_narrow)*(t0*c**2 + nonlinear**2 + noise_std**2)/(b + h)),  # shared_variance_fall
     )
 
 
 def state_by_psi1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
     """∂(state)/∂(psi1), by the implicit function theorem."""
-    t0 = c*s
-    t1 = z + t0
-    t2 = 1.0/(psi1*(a*b + t1*(a + b)))
-    t3 = b*t2*(s + z)
+    t0 = s*c
+    t1 = t0 + z
+    t2 = 1.0/(psi1*(t1*(a + b) + a*b))
+    t3 = t2*b*(s + z)
     t4 = t0*t3
-    t5 = a + s**2
+    t5 = s**2 + a
     return (
         jnp.asarray(t4),  # s
         jnp.asarray(-t4),  # c
-        jnp.asarray(z*t3),  # z
-        jnp.asarray(a*t2*(b*t5 + t1**2 + t1*(2.0*b + t5))),  # a
+        jnp.asarray(t3*z),  # z
+        jnp.asarray(t2*a*(t1**2 + t1*(t5 + 2.0*b) + t5*b)),  # a
         jnp.asarray(-t1*t3),  # b
-        jnp.asarray(x*t3),  # x
-        jnp.asarray(c*y*t3),  # y
+        jnp.asarray(t3*x),  # x
+        jnp.asarray(t3*c*y),  # y
     )
 
 
 def state_by_n_over_d(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
     """∂(state)/∂(n_over_d), by the implicit function theorem."""
-    t0 = c*s
-    t1 = z + t0
-    t2 = 1.0/(n_over_d*(a*b + t1*(a + b)))
-    t3 = a*t2*(s + z)
+    t0 = s*c
+    t1 = t0 + z
+    t2 = 1.0/(n_over_d*(t1*(a + b) + a*b))
+    t3 = t2*a*(s + z)
     t4 = t0*t3
-    t5 = b + s**2
+    t5 = s**2 + b
     return (
         jnp.asarray(t4),  # s
         jnp.asarray(-t4),  # c
-        jnp.asarray(z*t3),  # z
+        jnp.asarray(t3*z),  # z
         jnp.asarray(-t1*t3),  # a
-        jnp.asarray(b*t2*(a*t5 + t1**2 + t1*(2.0*a + t5))),  # b
-        jnp.asarray(x*t3),  # x
-        jnp.asarray(c*y*t3),  # y
+        jnp.asarray(t2*b*(t1**2 + t1*(t5 + 2.0*a) + t5*a)),  # b
+        jnp.asarray(t3*x),  # x
+        jnp.asarray(t3*c*y),  # y
     )
 
 
 def state_by_ridge(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
     """∂(state)/∂(ridge), by the implicit function theorem."""
     t0 = s*y
-    t1 = n_over_d*psi1/(a*b + (a + b)*(c*s + z))
+    t1 = psi1*n_over_d/(a*b + (a + b)*(s*c + z))
     t2 = t0*t1
     t3 = x*z
     t4 = t1*(t0 + t3)
@@ -172,8 +171,8 @@ def state_by_ridge(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y
         jnp.asarray(-t1*t3),  # z
         jnp.asarray(t4),  # a
         jnp.asarray(t4),  # b
-        jnp.asarray(-x**2*t1),  # x
-        jnp.asarray(-y**2*t1),  # y
+        jnp.asarray(-t1*x**2),  # x
+        jnp.asarray(-t1*y**2),  # y
     )
 
 
@@ -181,20 +180,20 @@ def state_by_mu1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: 
     """∂(state)/∂(mu1), by the implicit function theorem."""
     t0 = c**2
     t1 = 2.0*mu1
-    t2 = y*t1
+    t2 = t1*y
     t3 = a + b
     t4 = a*b
-    t5 = (1.0/(t3*(c*s + z) + t4))
+    t5 = (1.0/(t3*(s*c + z) + t4))
     t6 = t3*t5
-    t7 = -2.0*c*mu1*y + s*t0*t2*t6
-    t8 = c*t2
+    t7 = t0*t2*t6*s - 2.0*mu1*c*y
+    t8 = t2*c
     t9 = -t4*t5*t8
-    t10 = y**2*t1
+    t10 = t1*y**2
     t11 = t10*t6
     return (
         jnp.asarray(-t7),  # s
         jnp.asarray(t7),  # c
-        jnp.asarray(-z*t6*t8),  # z
+        jnp.asarray(-t6*t8*z),  # z
         jnp.asarray(t9),  # a
         jnp.asarray(t9),  # b
         jnp.asarray(-t11),  # x
@@ -207,18 +206,18 @@ def state_by_mu_star(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array,
     t0 = 2.0*mu_star
     t1 = a + b
     t2 = a*b
-    t3 = (1.0/(t1*(c*s + z) + t2))
+    t3 = (1.0/(t1*(s*c + z) + t2))
     t4 = t1*t3
     t5 = t0*t4
-    t6 = s*y*t5
-    t7 = x*t0
+    t6 = t5*s*y
+    t7 = t0*x
     t8 = -t2*t3*t7
     return (
         jnp.asarray(-t6),  # s
         jnp.asarray(t6),  # c
-        jnp.asarray(2.0*mu_star*x - z*t4*t7),  # z
+        jnp.asarray(-t4*t7*z + 2.0*mu_star*x),  # z
         jnp.asarray(t8),  # a
         jnp.asarray(t8),  # b
-        jnp.asarray(-x**2*t5),  # x
-        jnp.asarray(-y**2*t5),  # y
+        jnp.asarray(-t5*x**2),  # x
+        jnp.asarray(-t5*y**2),  # y
     )

@@ -94,7 +94,8 @@ def risk(
     """
     return _risk(*_problem(
         p_over_n, p_over_d, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear,
     ))  # fmt: skip
 
 
@@ -114,5 +115,6 @@ def advantage(
     """`rftheory.advantage` as JAX arrays, on the same terms as `risk`."""
     return _advantage(*_problem(
         p_over_n, p_over_d, activation, split,
-        n_over_d=n_over_d, ridge=ridge, k=k, signal=signal, noise_std=noise_std, nonlinear=nonlinear,
+        n_over_d=n_over_d, ridge=ridge, k=k,
+        signal=signal, noise_std=noise_std, nonlinear=nonlinear,
     ))  # fmt: skip

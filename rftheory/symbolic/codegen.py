@@ -9,7 +9,6 @@ from sympy.printing.numpy import JaxPrinter
 PRELUDE = """\
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy import special
 """
 
 

@@ -36,7 +36,7 @@ class _Program:
             s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)
         }
         known = list(safe.values())
-        functions = [PRELUDE]
+        functions = [PRELUDE + "from jax.scipy import special\n"]
         for index, (p_over_n, n_over_d, ridge, k, mu1, mu_star) in enumerate(points):
             # The solver multiplies the budget by its unit exactly; P/D must not be divided first.
             is_per_dimension = p_over_n.has(sym.p_over_d)
@@ -63,8 +63,10 @@ class _Program:
             return jnp.broadcast_to(jnp.asarray(value, jnp.float64), like.shape)
 
         for index in range(self._point_count):
-            point = self._namespace[f"point_{index}"](*inputs)
-            inputs = (*inputs, *fixed_point(*map(filled, point)))
+            point = [filled(value) for value in self._namespace[f"point_{index}"](*inputs)]
+            # `subs` can move a point out of the model's domain, where the solver means nothing.
+            exists = (jnp.stack(point[:4]) > 0).all(0) & (point[4] >= 0)
+            inputs = (*inputs, *(jnp.where(exists, part, jnp.nan) for part in fixed_point(*point)))
         return filled(self._namespace["value"](*inputs)[0])
 
 

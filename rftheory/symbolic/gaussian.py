@@ -48,14 +48,14 @@ def _density(z: sp.Symbol) -> sp.Expr:
 
 
 def _closed_form(term: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr | None:
-    """Only integrands that SymPy is known to finish: it can run for minutes on others."""
+    """Polynomials times exp, sin, cos or erf. `sympy.integrate` can run for minutes on these."""
     constant, term = term.as_independent(z, as_Add=False)
     if term.has(sp.erf):
         value = _with_erf(term, z) if (low, high) == (-sp.oo, sp.oo) else None
         return None if value is None else constant * value
     for factor in sp.Mul.make_args(term):
         base, power = factor.as_base_exp()
-        is_wave = base.func in (sp.sin, sp.cos) and power.is_Integer and power > 0
+        is_wave = base.func in (sp.sin, sp.cos) and power.is_Integer and bool(power > 0)
         inner = power if base is sp.E else base.args[0] if is_wave else factor
         if not inner.is_polynomial(z) or (
             inner is not factor and sp.degree(inner, z) > 2 - is_wave
@@ -73,9 +73,23 @@ def _gaussian_integral(term: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr)
     polynomial, exponential = sp.powsimp(term).as_independent(sp.exp, as_Add=False)
     square, linear, constant = sp.Poly(exponential.exp, z).all_coeffs()
     centre = -linear / (2 * square)
-    ends = [end - centre if end.is_finite else end for end in (low, high)]
-    centred = sp.expand(polynomial.subs(z, z + centre)) * sp.exp(square * z**2)
-    return sp.exp(constant - square * centre**2) * sp.integrate(centred, (z, *ends), conds="none")
+    low, high = (end - centre if end.is_finite else end for end in (low, high))
+
+    def moment(degree: int) -> sp.Expr:
+        """∫ zⁿ exp(square · z²), by parts."""
+        if degree == 0:
+            rate = sp.sqrt(-square)
+            return sp.sqrt(sp.pi) / (2 * rate) * (sp.erf(rate * high) - sp.erf(rate * low))
+        at_high, at_low = (
+            end ** (degree - 1) * sp.exp(square * end**2) if end.is_finite else 0
+            for end in (high, low)
+        )
+        rest = (degree - 1) * moment(degree - 2) if degree > 1 else 0
+        return (at_high - at_low - rest) / (2 * square)
+
+    centred = sp.Poly(polynomial.subs(z, z + centre), z).terms()
+    value = sp.Add(*(coefficient * moment(degree) for (degree,), coefficient in centred))
+    return sp.expand(sp.exp(constant - square * centre**2) * value)
 
 
 def _with_erf(term: sp.Expr, z: sp.Symbol) -> sp.Expr | None:

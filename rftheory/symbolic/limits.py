@@ -199,9 +199,10 @@ def linear_ridgeless() -> Limit:
 
 def peak() -> Limit:
     (gap,) = sp.solve(isotropic.ridge_in_gaps().xreplace({b: a, psi1: n_over_d}) - ridge, a)
+    terms = _terms(lambda part: part.subs(b, a).as_leading_term(a), _given_df(n_over_d) | {a: gap})
     return _assemble(
         "The leading order of each term as λ → 0 at the peak ψ₁ = ψ₂, for μ★ > 0:",
-        _terms(lambda term: term.subs(b, a).as_leading_term(a), _given_df(n_over_d) | {a: gap}),
+        {name: term.as_leading_term(ridge) for name, term in terms.items()},
         _closed_form(_GAPS[b]),
         valid_when=sp.Eq(psi1, n_over_d),
     )

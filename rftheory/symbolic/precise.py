@@ -124,7 +124,7 @@ def _exact(name: str, value: Any, dps: int) -> sp.Expr:
 
 
 def _mpf(number: sp.Expr) -> mp.mpf:
-    return mp.mpf(number.p) / number.q if number.is_Rational else mp.mpf(number.evalf(mp.mp.dps))
+    return mp.mpf(float(number) if number.is_infinite else number.evalf(mp.mp.dps + 2))
 
 
 def _numbers(point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any, Any]) -> Point:

@@ -36,6 +36,10 @@ class Quantity(sp.Function):
         )
         return show(self.symbol) + (f"[{changed}]" if changed else "")
 
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return sym.print_order(cls.symbol.name)
+
     def _sympystr(self, printer: Any) -> str:
         return self._label(printer._print)
 

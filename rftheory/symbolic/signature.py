@@ -30,8 +30,8 @@ class Signature:
         )
         if plain:
             raise ValueError(
-                f"{', '.join(plain)}: these symbols are for display, or belong to the general form. "
-                "Build the expression from the attributes and `.symbols` of `derive()`"
+                f"{', '.join(plain)}: these symbols are for display, or belong to the general "
+                "form. Build the expression from the attributes and `.symbols` of `derive()`"
             )
         return cls(frozenset(symbol.name for symbol in symbols) - {"split"})
 

@@ -48,7 +48,8 @@ def _as_positive_polynomial(expr: sp.Add) -> sp.Expr | None:
     # Multiplying by powers of s + c = 1 makes every term the same degree, so that they can cancel.
     degree = polynomial.total_degree()
     uniform = sp.Add(*(
-        coefficient * s**i * c**j * (s + c) ** (degree - i - j) for (i, j), coefficient in polynomial.terms()
+        coefficient * s**i * c**j * (s + c) ** (degree - i - j)
+        for (i, j), coefficient in polynomial.terms()
     )).expand()  # fmt: skip
     if mixes_signs(uniform):
         return None

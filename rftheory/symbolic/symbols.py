@@ -44,8 +44,22 @@ def notation(name: str) -> tuple[str, str]:
     return NOTATION.get(name, (name, name))
 
 
+# The order in which factors and summands are printed; other names follow alphabetically.
+_ORDER = (
+    "signal nonlinear noise_std k psi1 p_over_n n_over_d p N ridge mu1 mu_star zeta Delta B s c"
+)
+
+
+def print_order(name: str) -> tuple[int, int, str]:
+    order = _ORDER.split()
+    return 2, order.index(name) if name in order else len(order), name
+
+
 class Notated(sp.Symbol):
     """A symbol that SymPy's own printers typeset by `NOTATION`."""
+
+    def class_key(self) -> tuple[int, int, str]:
+        return print_order(self.name)
 
     def _latex(self, printer: Any) -> str:
         return notation(self.name)[0]

@@ -1,0 +1,120 @@
+"""Labels, colours, axes and titles that the plots share."""
+
+import math
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from rftheory.errors import unknown_name
+
+LABELS = {
+    "p_over_n": "$P/N$",
+    "p_over_d": "$P/D$",
+    "n_over_d": "$N/D$",
+    "ridge": r"$\lambda$",
+    "k": "$K$",
+    "signal": "$F$",
+    "noise_std": r"$\tau$",
+    "nonlinear": r"$F_\star$",
+    "chi": r"$\chi_K$",
+    "increment": r"$\Delta\chi_K$",
+    "bias": r"$\xi_\mathrm{Bias}$",
+    "samp": r"$\xi_\mathrm{Samp}$",
+    "init": r"$\xi_\mathrm{Init}$",
+    "noise": r"$\xi_\mathrm{Noise}$",
+}
+# From the Okabe–Ito palette, which colour-blind readers can tell apart.
+TERM_COLOURS = {"bias": "#0072B2", "samp": "#009E73", "init": "#CC79A7", "noise": "#E69F00"}
+GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None and not isinstance(ax, Axes):
+        raise ValueError(f"ax must be Matplotlib axes; got {ax!r:.40}. Pass the others by keyword")
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def drawable(dataset: xr.Dataset, name: str, axes: int) -> xr.DataArray:
+    """One variable with its axes sorted, refused unless it has this many that can be drawn."""
+    if not isinstance(dataset, xr.Dataset):
+        raise ValueError("dataset must be the Dataset from phase_map; pick a variable by quantity=")
+    if name not in dataset.data_vars:
+        raise ValueError(unknown_name("quantity", name, map(str, dataset.data_vars)))
+    field = dataset[name].squeeze()
+    if field.ndim != axes:
+        raise ValueError(
+            f"this plot needs {axes}-D data, with two or more values to an axis, but the map "
+            f"has {list(field.dims)}; give phase_map that many, or fix the others with .sel()"
+        )
+    for axis in field.dims:
+        if not np.isfinite(field[axis]).all():
+            raise ValueError(
+                f"the axis {axis} includes inf, which cannot be drawn; drop it with .sel()"
+            )
+    return field.sortby(list(field.dims))
+
+
+def with_gaps(field: xr.DataArray) -> np.ndarray:
+    """Infinite values become gaps in a line."""
+    return np.where(np.isfinite(field), field, np.nan)
+
+
+def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
+    """Label and scale an axis, and return its cell edges."""
+    values = along.values.astype(float)
+    steps = np.diff(values)
+    is_counting = along.name == "k" and values[-1] <= 100
+    is_log = values[0] > 0 and not is_counting
+    if values[0] == 0 and not np.allclose(steps, steps[0]):
+        # A logarithmic axis to which zero was added, such as λ = 0.
+        getattr(ax, f"set_{which}scale")("symlog", linthresh=values[values > 0][0], linscale=0.3)
+    elif is_log:
+        getattr(ax, f"set_{which}scale")("log")
+    axis = getattr(ax, f"{which}axis")
+    if is_counting:
+        axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    axis.set_label_text(label_of(along))
+    getattr(ax, f"set_{which}margin")(0)
+    scale = axis.get_transform()
+    centres = np.pad(scale.transform(values), 1, mode="reflect", reflect_type="odd")
+    return scale.inverted().transform((centres[:-1] + centres[1:]) / 2)
+
+
+def label_of(field: xr.DataArray) -> str:
+    label = LABELS.get(str(field.name))
+    if label is None:
+        return as_text(field.attrs.get("long_name", field.name))
+    if "k" in field.coords and field.k.size == 1:
+        members = field.k.item()
+        label = label.replace("_K", r"_\infty" if members == math.inf else f"_{{{members:.0f}}}")
+    return label
+
+
+def as_text(text: object) -> str:
+    """A user's words, kept from being read as mathtext."""
+    return str(text).replace("$", r"\$")
+
+
+def assignment(name: str, value: float, digits: int = 3) -> str:
+    number = f"{value:.0f}" if name == "k" else f"{value:.{digits}g}"
+    mantissa, _, exponent = (f"{value:.{digits - 1}e}" if 0 < value < 1e-3 else number).partition(
+        "e"
+    )
+    if exponent:
+        factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g}\times"
+        number = f"{factor}10^{{{int(exponent)}}}"
+    number = number.replace("inf", r"\infty")
+    return f"${LABELS[name].strip('$')} = {number}$"
+
+
+def set_title(ax: Axes, dataset: xr.Dataset) -> None:
+    fixed = {str(n): c.item() for n, c in dataset.coords.items() if c.size == 1 and n in LABELS}
+    parts = [assignment(n, value) for n, value in fixed.items() if (n, value) != ("nonlinear", 0)]
+    if "activation" in dataset.attrs:
+        parts.insert(0, as_text(dataset.attrs["activation"]))
+    if not dataset.attrs.get("split", True):
+        parts.append("full-width members")
+    ax.set_title(", ".join(parts), fontsize="medium")

@@ -1,0 +1,82 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.contour import ContourSet
+
+import rftheory as rf
+
+BUDGETS = np.logspace(-2, 2, 201)
+
+
+def test_phase_map_is_centred_on_zero_with_its_contour():
+    _, ax = plt.subplots()
+    assert rf.plot_phase_map(rf.phase_map(BUDGETS[::-1], np.logspace(-1, 0, 30), 1e-2), ax) is ax
+    assert (ax.get_xscale(), ax.get_yscale(), ax.get_xlabel()) == ("log", "log", "$P/N$")
+    mesh, contour = ax.collections
+    assert mesh.norm(0.0) == pytest.approx(0.5)
+    assert isinstance(contour, ContourSet)
+    x, y = contour.get_paths()[0].vertices.T
+    assert x[y.argmin()] == pytest.approx(rf.sign_changes(0.1, 1e-2)[0], rel=0.01)
+
+
+def test_infinite_cells_take_the_end_colours_and_zero_ridge_is_drawn():
+    ax = rf.plot_phase_map(rf.phase_map(BUDGETS, 1, [0, 1e-4, 1e-2, 1]), x="ridge")
+    mesh = ax.collections[0]
+    assert mesh.norm(mesh.get_array()[100, 0]) == pytest.approx(1)
+    assert ax.get_xscale() == "symlog"
+    assert ax.get_xlim()[0] < 0
+    ax.figure.canvas.draw()
+
+
+@pytest.mark.parametrize("quantity", ["chi", "total", "samp", "shrinkage_cost"])
+def test_flat_and_one_signed_maps_draw(quantity):
+    grid = rf.phase_map([1, 2, 3], [1, 2], 0.1, k=1, activation="abs")
+    ax = rf.plot_phase_map(grid, quantity=quantity)
+    ax.figure.canvas.draw()
+    assert len(ax.collections) == 1
+
+
+def test_decomposition_shades_between_the_two_models():
+    ax = rf.plot_decomposition(rf.phase_map(BUDGETS, 10, 1e-2))
+    single, split = (rf.risk(BUDGETS, 10, 1e-2, k) for k in (1, 2))
+    expected = [
+        split.bias,
+        split.samp,
+        split.init,
+        split.noise,
+        split.variance,
+        single.variance,
+        single.bias,
+    ]
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], expected, rtol=1e-12)
+    assert {"ensemble gain", "shrinkage cost"} <= set(ax.get_legend_handles_labels()[1])
+
+
+def test_curves_leave_a_gap_at_an_infinite_peak():
+    grid = rf.phase_map(BUDGETS, 10, 0)
+    assert np.isnan(rf.plot_curve(grid).lines[0].get_ydata()).sum() == 1
+    rf.plot_decomposition(grid).figure.canvas.draw()
+
+
+def test_k_against_ridge_marks_both_minima():
+    ax = rf.plot_k_against_ridge(rf.phase_map(10, 10, np.logspace(-4, 0, 81), range(1, 51)))
+    by_ridge, by_k = (axes.lines[1].get_xdata()[0] for axes in ax.figure.axes)
+    assert by_ridge == pytest.approx(rf.optimal_ridge(10, 10).ridge, rel=0.06)
+    assert by_k == 36
+
+
+def test_an_activations_name_is_not_read_as_mathtext():
+    named = rf.Activation(r"cost in $ or \bad{$", 0, 0.5, 0.3)
+    ax = rf.plot_curve(rf.phase_map(BUDGETS, 1, 1, activation=named))
+    ax.figure.canvas.draw()
+    assert ax.get_title().startswith(r"cost in \$ or")
+
+
+def test_maps_of_the_wrong_shape_are_refused():
+    curve = rf.phase_map(BUDGETS, 1, 1)
+    with pytest.raises(ValueError, match="needs 2-D data"):
+        rf.plot_phase_map(curve)
+    with pytest.raises(ValueError, match="Did you mean 'total'"):
+        rf.plot_curve(curve, quantity="totl")
+    with pytest.raises(ValueError, match="ridge and k"):
+        rf.plot_k_against_ridge(rf.phase_map([1, 2], [1, 2], 1))
