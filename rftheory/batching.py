@@ -39,7 +39,8 @@ class Elementwise:
         firsts = np.array([np.asarray(value).flat[0] if cells else 1.0 for value in inputs])
 
         def work(starts: range) -> None:
-            rows = np.repeat(firsts[:, None], chunk, axis=1)
+            rows = _aligned_empty(len(inputs), chunk)
+            rows[:] = firsts[:, None]
             with jax.enable_x64(True):
                 for start in starts:
                     count = min(chunk, cells - start)
@@ -67,6 +68,13 @@ class Elementwise:
                 rows = jax.ShapeDtypeStruct((inputs, chunk), np.float64)
                 self._executables[chunk] = self._function.lower(rows).compile()
         return self._executables[chunk]
+
+
+def _aligned_empty(rows: int, columns: int) -> Floats:
+    """JAX reads an array in place, without a copy, only if it starts on a 64-byte boundary."""
+    padded = np.empty(rows * columns + 8)
+    start = -padded.ctypes.data % 64 // 8
+    return padded[start : start + rows * columns].reshape(rows, columns)
 
 
 def _copy_flat(array: np.ndarray, start: int, target: np.ndarray) -> None:

@@ -14,9 +14,12 @@ from rftheory.results import Advantage, Floats, Risk
 
 
 def _kernel(
-    function: Callable[[Problem, Array], Sequence[Array]],
+    function: Callable[[Problem, Array, bool], Sequence[Array]],
 ) -> Callable[[Setting], list[Floats]]:
-    compiled = Elementwise(lambda k, *fields: function(Problem(*fields), k))
+    def variant(ridgeless: bool) -> Elementwise:
+        return Elementwise(lambda k, *fields: function(Problem(*fields), k, ridgeless))
+
+    variants = {ridgeless: variant(ridgeless) for ridgeless in (False, True)}
 
     def run(setting: Setting) -> list[Floats]:
         arrays = setting.arrays
@@ -28,35 +31,38 @@ def _kernel(
             "mu_star": setting.activation.mu_star,
             "split": float(setting.split),
         }
+        compiled = variants[not arrays["ridge"].all()]
         return compiled([fields[name] for name in ("k", *Problem._fields)], setting.shape)
 
     return run
 
 
 @_kernel
-def _risk(problem: Problem, k: Array) -> list[Array]:
-    return jax.tree.leaves(ensemble(problem, k).risk)
+def _risk(problem: Problem, k: Array, ridgeless: bool) -> list[Array]:
+    return jax.tree.leaves(ensemble(problem, k, ridgeless).risk)
 
 
 @_kernel
-def _against_single(problem: Problem, k: Array) -> list[Array]:
-    split = ensemble(problem, k)
-    gain, cost = gain_and_cost(problem, ensemble(problem, jnp.ones_like(k)), split)
+def _against_single(problem: Problem, k: Array, ridgeless: bool) -> list[Array]:
+    split = ensemble(problem, k, ridgeless)
+    gain, cost = gain_and_cost(problem, ensemble(problem, jnp.ones_like(k), ridgeless), split)
     return [gain - cost, gain, cost, *jax.tree.leaves(split.risk)]
 
 
 @_kernel
-def _increment(problem: Problem, k: Array) -> list[Array]:
+def _increment(problem: Problem, k: Array, ridgeless: bool) -> list[Array]:
     gain, cost = gain_and_cost(
-        problem, ensemble(problem, jnp.maximum(k - 1, 1)), ensemble(problem, k)
+        problem,
+        ensemble(problem, jnp.maximum(k - 1, 1), ridgeless),
+        ensemble(problem, k, ridgeless),
     )
     return [gain - cost]
 
 
 @_kernel
-def _slope(problem: Problem, k: Array) -> list[Array]:
+def _slope(problem: Problem, k: Array, ridgeless: bool) -> list[Array]:
     def total(ridge: Array) -> Array:
-        return ensemble(problem._replace(ridge=ridge), k).risk.total
+        return ensemble(problem._replace(ridge=ridge), k, ridgeless).risk.total
 
     return [jax.jvp(total, (problem.ridge,), (problem.ridge,))[1]]
 

@@ -34,7 +34,7 @@ def test_new_shapes_do_not_compile(caplog):
     with jax.log_compiles():
         for shape in [(), (2,), (7, 9), (513,), (300, 301)]:
             rf.risk(np.ones(shape), 1, 1)
-            rf.risk(n_over_d=1, ridge=np.zeros(shape), p_over_d=2, activation="tanh", split=False)
+            rf.risk(n_over_d=1, ridge=np.ones(shape), p_over_d=2, activation="tanh", split=False)
         assert "Compiling" not in caplog.text
         jax.jit(lambda value: value + 1)(1)
         assert "Compiling" in caplog.text

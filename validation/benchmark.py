@@ -35,7 +35,8 @@ def run(rows):
     return time.perf_counter() - start, size
 run(100)
 small, (large, size) = min(run(1000) for _ in range(5))[0], min(run(10_000) for _ in range(3))
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+unit = 1 if sys.platform == "darwin" else 1024
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 print(json.dumps([small, large, size, peak]))
 """
 
@@ -106,7 +107,8 @@ def in_new_process(script: str) -> str:
 def report(what: str, value: float, relation: str, target: float, detail: str) -> bool:
     met = value >= target if relation == "≥" else value <= target
     print(
-        f"{'met' if met else 'MISSED':<7}{what}: {value:.3g} (target {relation} {target:g}); {detail}"
+        f"{'met' if met else 'MISSED':<7}{what}: "
+        f"{value:.4g} (target {relation} {target:g}); {detail}"
     )
     return met
 
@@ -183,8 +185,8 @@ def large_map() -> list[bool]:
 
 def main() -> None:
     print(
-        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores, Python {platform.python_version()}, "
-        f"JAX {jax.__version__}, NumPy {np.__version__}"
+        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, JAX {jax.__version__}, NumPy {np.__version__}"
     )
     # The subprocesses come first: a child's peak memory starts from its parent's.
     results = [*large_map(), *cold_start(), *scalar_call(), *warm_map()]

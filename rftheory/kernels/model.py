@@ -1,5 +1,6 @@
 """Assemble the generated terms at one fixed point, and compare two. Nothing here checks input."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -36,54 +37,54 @@ class Ensemble(NamedTuple):
     risk: Risk[Array]
 
 
-def ensemble(problem: Problem, k: Array) -> Ensemble:
+def ensemble(problem: Problem, k: Array, ridgeless: bool = True) -> Ensemble:
+    """K members' risk. A caller that knows λ > 0 everywhere saves time with `ridgeless=False`."""
     shares = jnp.where(problem.split > 0, k, 1.0)
     state = fixed_point(
-        problem.budget,
-        problem.unit,
-        shares,
-        problem.n_over_d,
-        problem.ridge,
-        problem.mu1,
-        problem.mu_star,
-    )
+        problem.budget, problem.unit, shares,
+        problem.n_over_d, problem.ridge, problem.mu1, problem.mu_star,
+    )  # fmt: skip
     s, c, z, a, b, _, _ = state
     df, h, df2, bias, u = generated.isotropic_sums(s, c, z, problem.signal, problem.nonlinear)
 
-    # Each branch gets harmless values where it is not taken, or it would put NaN in a gradient.
-    closed_a, closed_b, flat = a == 0, b == 0, h == 0
+    def terms(a: Array, b: Array) -> tuple[Array, ...]:
+        return generated.terms(problem.n_over_d, a, b, h, df2, bias, u, problem.noise_std, 1 / k)
+
+    parts = _with_corners(terms, problem, k, state, h) if ridgeless else terms(a, b)
+    samp, init, noise_shared, noise_own, train = parts
+    noise = noise_shared + noise_own
+    variance = samp + init + noise
+    risk = Risk(bias, samp, init, noise, variance, bias + variance, train)
+    return Ensemble(k, shares, state, df, h, samp + noise_shared, init + noise_own, risk)
+
+
+def _with_corners(
+    terms: Callable[[Array, Array], tuple[Array, ...]],
+    problem: Problem,
+    k: Array,
+    state: State,
+    h: Array,
+) -> tuple[Array, ...]:
+    """`terms`, and their limits where Δ = 0.
+
+    Each branch gets harmless values where it is not taken, or it would put NaN in a gradient.
+    """
+    closed_a, closed_b, flat = state.a == 0, state.b == 0, h == 0
     is_corner = (closed_a & closed_b) | (flat & (closed_a | closed_b))
-    parts = generated.terms(
-        problem.n_over_d,
-        _or_one(a, is_corner),
-        _or_one(b, is_corner),
-        h,
-        df2,
-        bias,
-        u,
-        problem.noise_std,
-        1 / k,
-    )
+    parts = terms(_or_one(state.a, is_corner), _or_one(state.b, is_corner))
     corners = (
         (generated.width_at_dimension, flat & closed_a),
         (generated.samples_at_dimension, flat & closed_b),
         (generated.peak, closed_a & closed_b),
         (generated.both_at_dimension, flat & closed_a & closed_b),
     )
-    safe = (
-        _or_one(h, ~is_corner | flat),
-        _or_one(a, ~is_corner | closed_a),
-        _or_one(b, ~is_corner | closed_b),
-    )
+    safe = (_or_one(value, ~is_corner | (value == 0)) for value in (h, state.a, state.b))
+    inputs = (state.s, state.c, *safe, problem.signal, problem.nonlinear, problem.noise_std, 1 / k)
     for corner, applies in corners:
-        limits = corner(s, c, *safe, problem.signal, problem.nonlinear, problem.noise_std, 1 / k)
-        parts = tuple(jnp.where(applies, *pair) for pair in zip(limits, parts, strict=True))
-
-    samp, init, noise_shared, noise_own, train = parts
-    noise = noise_shared + noise_own
-    variance = samp + init + noise
-    risk = Risk(bias, samp, init, noise, variance, bias + variance, train)
-    return Ensemble(k, shares, state, df, h, samp + noise_shared, init + noise_own, risk)
+        parts = tuple(
+            jnp.where(applies, *pair) for pair in zip(corner(*inputs), parts, strict=True)
+        )
+    return parts
 
 
 def _or_one(value: Array, replace: Array) -> Array:
