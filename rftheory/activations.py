@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from rftheory import quadrature
@@ -24,6 +24,8 @@ class Activation:
     mu0: float
     mu1: float
     mu_star: float
+    source: Any = field(default=None, compare=False, repr=False)
+    """The name, expression or callable that a simulation applies; None if only moments are known."""
 
     def __post_init__(self) -> None:
         sizes = (abs(self.mu1), self.mu_star)
@@ -66,16 +68,21 @@ def resolve(activation: ActivationLike) -> Activation:
     if isinstance(activation, str):
         name, slope = parse_name(activation)
         if name == "leaky_relu":
-            return Activation(f"{name}({slope:g})", *generated_moments.leaky_relu(slope))
-        return Activation(name, *generated_moments.MOMENTS[name])
+            return Activation(
+                f"{name}({slope:g})", *generated_moments.leaky_relu(slope), activation
+            )
+        return Activation(name, *generated_moments.MOMENTS[name], name)
+    if hasattr(activation, "to_floats"):
+        mu0, mu1, mu_star = activation.to_floats()
+        return Activation(f"mu1={mu1:g}, mu_star={mu_star:g}", mu0, mu1, mu_star)
     if hasattr(activation, "free_symbols"):
         # Whoever holds a SymPy object has already imported SymPy.
-        from rftheory.symbolic.activation_moments import moments
+        from rftheory.symbolic.activation_moments import float_moments
 
-        return Activation(str(activation), *moments(activation).to_floats())
+        return Activation(str(activation), *float_moments(activation), activation)
     if callable(activation):
         name = getattr(activation, "__name__", type(activation).__name__)
-        return Activation(name, *quadrature.gaussian_moments(activation))
+        return Activation(name, *quadrature.gaussian_moments(activation), activation)
     try:
         mu1, mu_star = map(float, activation)
     except (TypeError, ValueError):

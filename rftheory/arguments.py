@@ -74,7 +74,7 @@ def as_array(name: str, value: ArrayLike | None) -> np.ndarray:
     try:
         array = np.asarray(value)
         array = array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         array = None
     if array is None or array.dtype.kind not in "fiu":
         raise ValueError(f"{name} must be a real number or an array of them; got {value!r:.80}")

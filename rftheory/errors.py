@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 
 def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:
@@ -10,3 +12,13 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name), options, n=1)
     suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"unknown {kind} {name!r}.{suggestion} Choose from: {', '.join(options)}"
+
+
+def require(module: str, extra: str = "validation") -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'{error.name} is not installed; in your clone of rftheory, run pip install ".[{extra}]"'
+        ) from error

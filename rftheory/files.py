@@ -29,6 +29,8 @@ def replacing(destination: Path) -> Iterator[Path]:
     temporary = destination.with_name(f".{uuid.uuid4().hex}{destination.suffix.lower()}")
     try:
         yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
         temporary.replace(destination)
     finally:
         temporary.unlink(missing_ok=True)

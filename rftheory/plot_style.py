@@ -52,7 +52,7 @@ def drawable(dataset: xr.Dataset, name: str, axes: int) -> xr.DataArray:
     for axis in field.dims:
         if not np.isfinite(field[axis]).all():
             raise ValueError(
-                f"the axis {axis} includes inf, which cannot be drawn; drop it with .sel()"
+                f"the axis {axis} includes inf, which cannot be drawn; leave that value out"
             )
     return field.sortby(list(field.dims))
 
@@ -62,25 +62,33 @@ def with_gaps(field: xr.DataArray) -> np.ndarray:
     return np.where(np.isfinite(field), field, np.nan)
 
 
+def crop_spikes(ax: Axes, values: np.ndarray) -> None:
+    """Let a pole run off the axes, where it would otherwise flatten the rest of the curve."""
+    finite = values[np.isfinite(values)]
+    typical = np.quantile(abs(finite), 0.9) if finite.size else 0
+    if 0 < 20 * typical < abs(finite).max(initial=0):
+        low, high = finite.min(), finite.max()
+        ax.set_ylim(max(min(1.1 * low, 0), -4 * typical), min(max(1.1 * high, 0), 4 * typical))
+
+
 def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
     """Label and scale an axis, and return its cell edges."""
     values = along.values.astype(float)
     steps = np.diff(values)
-    is_counting = along.name == "k" and values[-1] <= 100
-    is_log = values[0] > 0 and not is_counting
-    if values[0] == 0 and not np.allclose(steps, steps[0]):
+    is_even = np.allclose(steps, steps[0], atol=0) and (len(steps) > 1 or values[0] == 0)
+    if values[0] == 0 and not is_even:
         # A logarithmic axis to which zero was added, such as λ = 0.
         getattr(ax, f"set_{which}scale")("symlog", linthresh=values[values > 0][0], linscale=0.3)
-    elif is_log:
+    elif not is_even:
         getattr(ax, f"set_{which}scale")("log")
     axis = getattr(ax, f"{which}axis")
-    if is_counting:
+    if is_even and along.name == "k":
         axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axis.set_label_text(label_of(along))
     getattr(ax, f"set_{which}margin")(0)
     scale = axis.get_transform()
     centres = np.pad(scale.transform(values), 1, mode="reflect", reflect_type="odd")
-    return scale.inverted().transform((centres[:-1] + centres[1:]) / 2)
+    return scale.inverted().transform((centres[:-1] + centres[1:]) / 2).clip(0)
 
 
 def label_of(field: xr.DataArray) -> str:

@@ -17,6 +17,7 @@ from rftheory.plot_style import (
     TERM_COLOURS,
     assignment,
     axes_or_new,
+    crop_spikes,
     drawable,
     label_of,
     set_axis,
@@ -39,8 +40,8 @@ def plot_phase_map(
 ) -> Axes:
     """A map with two axes: red where splitting wins, blue where it loses, and the zero contour.
 
-    Colours are logarithmic over three decades below `limit`, by default the largest magnitude, and
-    linear through zero. A quantity that is never negative, such as "total", gets a sequential
+    Colours are logarithmic over three decades below `limit`, by default the largest magnitude
+    away from any spike, and linear through zero. A quantity that is never negative, such as "total", gets a sequential
     scale. `x` names the horizontal axis, which by default is the first.
     """
     field = drawable(dataset, quantity, axes=2)
@@ -51,14 +52,17 @@ def plot_phase_map(
     values = field.transpose(y, x).values
     sizes = abs(values[np.isfinite(values) & (values != 0)])
     largest = sizes.max() if sizes.size else 1.0
-    top = largest if limit is None else arguments.scalar("limit", limit, like="n_over_d")
+    # A pole on or beside the grid would otherwise leave every other cell white.
+    typical = min(largest, 3 * np.quantile(sizes, 0.98)) if sizes.size else largest
+    top = typical if limit is None else arguments.scalar("limit", limit, like="n_over_d")
     norm: colors.Normalize
     if quantity in _SIGNED:
         linear_below = 10.0 ** (round(math.log10(top)) - _DECADES)
         norm, palette = colors.SymLogNorm(linear_below, vmin=-top, vmax=top), "RdBu_r"
+    elif sizes.size and values.all():
+        norm, palette = colors.LogNorm(min(sizes.min(), top / 1.1), top), "viridis"
     else:
-        smallest = sizes.min() if sizes.size else top
-        norm, palette = colors.LogNorm(min(smallest, top / 1.1), top, clip=True), "viridis"
+        norm, palette = colors.Normalize(0, top), "viridis"
 
     ax = axes_or_new(ax)
     edges = set_axis(ax, "x", field[x]), set_axis(ax, "y", field[y])
@@ -100,6 +104,7 @@ def plot_curve(
     if mark_minimum:
         _mark_minimum(ax, field, "black", "")
         ax.legend()
+    crop_spikes(ax, values)
     ax.set_ylabel(label_of(field))
     set_title(ax, dataset)
     return ax
@@ -152,6 +157,7 @@ def plot_decomposition(dataset: xr.Dataset, ax: Axes | None = None, *, legend: b
     )
     ax.fill_between(along, single_bias, bias, color=COST_COLOUR, label="shrinkage cost", **shaded)
     # A linear scale, so that the heights of the two bands can be compared.
+    crop_spikes(ax, np.fmax(np.fmax(variance, single_variance), bias))
     ax.set_ylim(bottom=0)
     ax.set_ylabel("error")
     if legend:
@@ -173,7 +179,7 @@ def plot_k_against_ridge(dataset: xr.Dataset, ax: Axes | None = None) -> Axes:
     by_k = total.isel(ridge=0)
     curves = (
         (ax, total.isel(k=0), TERM_COLOURS["bias"], "one model: "),
-        (upper, by_k, GAIN_COLOUR, f"split at {assignment('ridge', float(by_k.ridge))}: "),
+        (upper, by_k, GAIN_COLOUR, f"K members at {assignment('ridge', float(by_k.ridge))}: "),
     )
     for axes, curve, colour, prefix in curves:
         along = curve[curve.dims[0]]

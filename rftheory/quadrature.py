@@ -29,19 +29,32 @@ def _lobatto() -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, weights / weights.sum()
 
 
-def _call(function: Callable[[Any], Any], z: Floats) -> Floats:
-    # One block shape, so that a JAX function compiles once.
-    blocks = np.resize(z, (-(-z.size // _BLOCK), _BLOCK))
+def apply_callable(function: Callable[[Any], Any], z: Floats) -> Floats:
+    """A user's activation on an array, whether it was written for arrays or for one number."""
     with jax.enable_x64(True), np.errstate(all="ignore"):
         try:
-            values = np.stack([np.asarray(function(block.copy())) for block in blocks])
-        except (TypeError, ValueError):
-            values = np.array([[function(point) for point in block] for block in blocks.tolist()])
-    if values.shape != blocks.shape or values.dtype.kind not in "fiub":
+            values = np.asarray(function(z.copy()))
+        except (TypeError, ValueError, AttributeError):
+            try:
+                values = np.array([function(point) for point in z.ravel().tolist()])
+                values = values.astype(np.float64) if values.dtype == object else values
+            except (ArithmeticError, TypeError, ValueError) as error:
+                raise ValueError(
+                    f"activation fails on a real number with |z| ≤ {abs(z).max():.0f}: {error}"
+                ) from error
+            values = values.reshape(z.shape + values.shape[1:])
+    if values.shape != z.shape or values.dtype.kind not in "fiub":
         raise ValueError("activation must map each real number to one real number")
     if values.dtype.kind == "f" and values.dtype.itemsize < 8:
         raise ValueError(f"activation returned {values.dtype}; make it compute in float64")
-    values = values.ravel()[: z.size].reshape(z.shape).astype(np.float64)
+    return values.astype(np.float64, copy=False)
+
+
+def _call(function: Callable[[Any], Any], z: Floats) -> Floats:
+    # One block shape, so that a JAX function compiles once.
+    blocks = np.resize(z, (-(-z.size // _BLOCK), _BLOCK))
+    values = np.concatenate([apply_callable(function, block) for block in blocks])
+    values = values[: z.size].reshape(z.shape)
     if not np.isfinite(values).all():
         where = min(z[~np.isfinite(values)], key=abs)
         raise ValueError(
@@ -94,7 +107,11 @@ def gaussian_moments(function: Callable[[Any], Any]) -> tuple[float, float, floa
     z, mass, values = np.concatenate(accepted, axis=1)
     mu0, mu1 = math.fsum(mass * values), math.fsum(mass * z * values)
     mu_star = math.sqrt(math.fsum(mass * (values - mu0 - mu1 * z) ** 2))
-    # Linear and even activations are regimes of their own, so rounding must not hide a zero.
-    floor = _ROUNDING * math.sqrt(power)
-    mu0, mu1, mu_star = (moment if abs(moment) > floor else 0.0 for moment in (mu0, mu1, mu_star))
+    return without_rounding(mu0, mu1, mu_star)
+
+
+def without_rounding(*moments: float) -> tuple[float, float, float]:
+    """Linear and even activations are regimes of their own, so rounding must not hide a zero."""
+    floor = _ROUNDING * math.hypot(*moments)
+    mu0, mu1, mu_star = (moment if abs(moment) > floor else 0.0 for moment in moments)
     return mu0, mu1, mu_star

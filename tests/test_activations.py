@@ -77,6 +77,9 @@ def test_integrals_without_a_closed_form_reach_any_precision(d):
         (z * sp.cos(2 * z) + sp.exp(-(z**2)), [0]),
         (z**2 * sp.erf(2 * z) + z, [0]),
         (sp.Abs(z - 1) * sp.tanh(z), [1]),
+        (sp.Piecewise((1, sp.Abs(z - 0.3) < 0.001), (0, True)), ["0.299", "0.301"]),
+        (sp.tanh(200 * (z - sp.S.Half)), [0.4, 0.49, 0.5, 0.51, 0.6]),
+        (sp.log(1 + sp.exp(50 * z)) / 50, [-0.2, 0, 0.2]),
         (sp.floor(z), range(-7, 8)),
     ],
     ids=str,
@@ -103,6 +106,8 @@ def test_quadrature_is_right_wherever_the_kink_or_jump_is(at):
         (np.sign, "sign"),
         (special.erf, "erf"),
         (sp.tanh, "tanh"),
+        (mp.tanh, "tanh"),
+        (rf.moments("relu"), "relu"),
         (sp.Lambda(z, sp.Abs(z)), "abs"),
     ],
 )
@@ -112,7 +117,7 @@ def test_callables(function, name):
 
 def test_rounding_does_not_hide_a_linear_or_even_activation():
     assert rf.activation(lambda v: 3 * v + 1).mu_star == 0
-    assert rf.activation(np.cos).mu1 == 0
+    assert rf.activation(np.cos).mu1 == rf.activation(sp.sin(9 * z)).mu1 == 0
     assert rf.activation(lambda v: v + 1e-6 * v**2).mu_star == pytest.approx(
         2**0.5 * 1e-6, rel=1e-8
     )
@@ -143,6 +148,8 @@ def test_the_sign_of_mu1_does_not_matter():
         (lambda v: np.float32(v), "float64"),
         (lambda v: v * 1j, "one real number"),
         (sp.Symbol("a") * sp.Symbol("b"), "needs one input"),
+        (sp.Function("f")(z), "cannot be evaluated"),
+        (lambda v: math.exp(-50 * v), "fails on a real number"),
         (sp.Symbol("a") * z, "free symbols"),
     ],
 )

@@ -118,3 +118,10 @@ def test_what_cannot_be_compiled_is_refused(d):
         rf.to_jax(d.increment)(**POINT | {"k": 1})
     with pytest.raises(ValueError, match="fixed point at ridge=-"):
         rf.to_jax(d.total.subs(d.symbols.ridge, d.symbols.ridge - 0.021))(**POINT)
+
+
+def test_chi_defaults_to_two_members_and_mu1_keeps_its_sign(d):
+    assert rf.to_jax(d.chi)(p_over_n=2, n_over_d=10, ridge=0.01) == pytest.approx(
+        rf.advantage(2, 10, 0.01).chi
+    )
+    assert rf.to_jax(d.symbols.mu1)(activation=(-0.5, 0.3)) == -0.5

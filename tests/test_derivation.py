@@ -162,3 +162,45 @@ def test_expressions_can_be_sent_to_another_process(d):
 def test_evaluate_refuses(d, change, message):
     with pytest.raises(ValueError, match=message):
         d.evaluate(**POINT | change)
+
+
+def test_exact_zeros_are_zero_at_every_precision(d):
+    S = d.symbols
+    for p_over_n, dps in [(2, 6), (2, 22), (2, 49), (23, 50), (24, 50), (27, 50)]:
+        for expr in (d.chi, d.fixed_point.lhs, S.s + S.c - 1):
+            assert d.evaluate(expr, p_over_n=p_over_n, n_over_d=10, ridge="0.01", k=1, dps=dps) == 0
+
+
+def test_sympys_own_limit_refuses_what_it_would_get_wrong(d):
+    S = d.symbols
+    for expr, end in [
+        (S.a * S.b / S.ridge, 0),
+        (S.g * S.ridge, sp.oo),
+        (sp.sqrt(S.ridge) * d.noise, 0),
+    ]:
+        with pytest.raises(RuntimeError, match=r"derive\(\).limit"):
+            sp.limit(expr, S.ridge, end)
+    assert sp.limit(d.bias, S.ridge, 1) == d.bias.subs(S.ridge, 1)
+    assert d.evaluate(S.g * S.ridge, **POINT | {"ridge": "inf"}) == 0.25
+
+
+def test_setting_zeta_or_the_member_width_moves_the_fixed_point(d):
+    linear = d.evaluate(d.total.subs(d.symbols.zeta, 0), **POINT)
+    assert linear == pytest.approx(rf.risk(**POINT, activation=(0.5, 0)).total)
+    wider = d.evaluate(d.total.subs(d.symbols.psi1, 6), **POINT)
+    assert wider == pytest.approx(rf.risk(**POINT | {"p_over_n": 4}).total)
+
+
+def test_plain_symbols_serve_lambdify(d):
+    S = d.symbols
+    with pytest.raises(ValueError, match="to_jax"):
+        sp.lambdify([S.ridge], d.bias)
+    assert sp.lambdify([d.plain(S.g), S.signal, S.nonlinear], d.plain(d.bias))(1, 2, 0) == 1
+
+
+def test_the_precision_of_the_moments_is_kept_or_warned_of(d):
+    assert d.evaluate(d.symbols.zeta, activation=("1/2", "0.1"), dps=40) * 25 == 1
+    with pytest.warns(UserWarning, match="15 digits"):
+        d.evaluate(d.bias, **POINT, activation=np.tanh)
+    specialised = rf.to_jax(d.bias.subs(rf.moments("tanh").substitution))
+    assert specialised(**POINT) == pytest.approx(rf.risk(**POINT, activation="tanh").bias)

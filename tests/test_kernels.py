@@ -94,3 +94,9 @@ def test_host_functions_under_jit():
     assert scaled == pytest.approx(2 * rf.risk(1, 1, 0.1).total)
     with pytest.raises(ValueError, match=r"rftheory\.kernels"):
         jax.jit(lambda ridge: rf.risk(1, 1, ridge))(0.1)
+
+
+def test_the_slope_of_the_advantage_at_one_member(x64):
+    found = jax.grad(lambda k: rf.kernels.advantage(3, 10, 0.01, k).chi)(1.0)
+    expected = -reference.derivative("total", "k", p_over_n=3, n_over_d=10, ridge=0.01, k=1)
+    assert found == pytest.approx(expected, rel=1e-11)

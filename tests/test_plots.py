@@ -22,9 +22,9 @@ def test_phase_map_is_centred_on_zero_with_its_contour():
 def test_infinite_cells_take_the_end_colours_and_zero_ridge_is_drawn():
     ax = rf.plot_phase_map(rf.phase_map(BUDGETS, 1, [0, 1e-4, 1e-2, 1]), x="ridge")
     mesh = ax.collections[0]
-    assert mesh.norm(mesh.get_array()[100, 0]) == pytest.approx(1)
+    assert mesh.norm(mesh.get_array()[100, 0]) >= 1
     assert ax.get_xscale() == "symlog"
-    assert ax.get_xlim()[0] < 0
+    assert ax.get_xlim()[0] == 0
     ax.figure.canvas.draw()
 
 
@@ -80,3 +80,15 @@ def test_maps_of_the_wrong_shape_are_refused():
         rf.plot_curve(curve, quantity="totl")
     with pytest.raises(ValueError, match="ridge and k"):
         rf.plot_k_against_ridge(rf.phase_map([1, 2], [1, 2], 1))
+
+
+def test_a_spike_does_not_set_the_scale():
+    grid = rf.phase_map(BUDGETS, np.logspace(-1, 2, 31), 1e-12)
+    assert rf.plot_phase_map(grid).collections[0].norm.vmax < 1e-3 * grid.chi.max()
+    for plot in (rf.plot_curve, rf.plot_decomposition):
+        assert 1 < plot(grid.sel(n_over_d=10, method="nearest")).get_ylim()[1] < 100
+
+
+def test_an_axis_is_scaled_as_it_is_spaced():
+    ax = rf.plot_phase_map(rf.phase_map(np.linspace(0.05, 4, 80), 10, 0.01, [1, 2, 4, 8]))
+    assert (ax.get_xscale(), ax.get_yscale()) == ("linear", "log")

@@ -65,6 +65,9 @@ def phase_map(
     quantity: Annotated[
         str, typer.Option(metavar="NAME", help="What to draw: chi, increment, total, bias, …")
     ] = "chi",
+    limit: Annotated[
+        float | None, typer.Option(help="The value at the end of the colour scale.")
+    ] = None,
     json: options.Json = False,
     out: Annotated[
         list[Path] | None,
@@ -97,8 +100,9 @@ def phase_map(
             given[name] = options.values(name, span if needs_axis else single)
 
     grid = rf.phase_map(**given, activation=options.activation(activation), split=split)
-    for destination in destinations:
-        _write(grid, destination, quantity)
+    # Pictures go first: they can still be refused, and then nothing has been written.
+    for destination in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):
+        _write(grid, destination, quantity, limit)
     if json:
         print(output.as_json(_document(grid)))
     else:
@@ -147,7 +151,9 @@ def _document(grid: "xr.Dataset") -> dict[str, Any]:
     return {**grid.attrs, "split": bool(grid.split), "axes": list(grid.chi.dims), **arrays}
 
 
-def _write(grid: "xr.Dataset", destination: Path, quantity: str = "chi") -> None:
+def _write(
+    grid: "xr.Dataset", destination: Path, quantity: str = "chi", limit: float | None = None
+) -> None:
     suffix = destination.suffix.lower()
     if suffix == ".json":
         output.write_text(output.as_json(_document(grid)), destination)
@@ -162,6 +168,8 @@ def _write(grid: "xr.Dataset", destination: Path, quantity: str = "chi") -> None
                 "change the ranges, or write .nc or .csv"
             )
         figure = Figure(figsize=(6.4, 4.6), layout="constrained")
-        draw = rf.plot_curve if len(grid.sizes) == 1 else rf.plot_phase_map
-        draw(grid, figure.subplots(), quantity=quantity)
+        if len(grid.sizes) == 1:
+            rf.plot_curve(grid, figure.subplots(), quantity=quantity)
+        else:
+            rf.plot_phase_map(grid, figure.subplots(), quantity=quantity, limit=limit)
         output.write_figure(figure, destination)

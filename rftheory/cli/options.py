@@ -63,7 +63,7 @@ def values(name: str, text: str) -> np.ndarray:
         parts = [number(name, part) for part in text.split(",")]
         return np.array(parts if len(parts) > 1 else parts[0])
     low, high, *rest = (number(name, part) for part in text.split(":", 2))
-    arguments.checked(name, [low, high])
+    arguments.checked(name, [low, high], is_split=False)
     if not low < high < np.inf:
         raise ValueError(f"{spelled(name)} {text}: a range LOW:HIGH must rise to a finite end")
     default = high - low + 1 if name == "k" else DEFAULT_POINTS

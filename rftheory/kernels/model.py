@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from rftheory.kernels import generated
 from rftheory.kernels.root import State, fixed_point
@@ -96,6 +96,12 @@ def _fall(before: Array, after: Array) -> Array:
     return before - jnp.where(jnp.isinf(before), 0.0, after)
 
 
+def _zero_where(is_same: Array, difference: Array) -> Array:
+    """Exactly zero between two equal models, while keeping the slope at which they part."""
+    finite = jnp.where(jnp.isinf(difference), 0.0, difference)
+    return jnp.where(is_same, finite - lax.stop_gradient(finite), difference)
+
+
 def gain_and_cost(problem: Problem, few: Ensemble, many: Ensemble) -> tuple[Array, Array]:
     """The fall in variance and the rise in bias on going from `few` members to `many`.
 
@@ -122,6 +128,6 @@ def gain_and_cost(problem: Problem, few: Ensemble, many: Ensemble) -> tuple[Arra
         narrow.s, narrow.c, _or_one(narrow.b, at_pole), many.h,
     )  # fmt: skip
     shared_fall = jnp.where(at_pole, _fall(few.shared_variance, many.shared_variance), shared_fall)
-    shared_fall = jnp.where(few.shares == many.shares, 0.0, shared_fall)
+    shared_fall = _zero_where(few.shares == many.shares, shared_fall)
     gain = _fall(shared_fall, -_fall(few.own_variance, many.own_variance))
-    return jnp.where(few.k == many.k, 0.0, gain), cost
+    return _zero_where(few.k == many.k, gain), cost

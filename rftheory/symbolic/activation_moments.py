@@ -1,5 +1,6 @@
 """The Gaussian moments of an activation as SymPy expressions."""
 
+import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -41,11 +42,17 @@ class Moments:
 
     @property
     def substitution(self) -> dict[sp.Symbol, sp.Expr]:
-        """For `expr.subs`, to specialise a derived expression to this activation."""
-        return {sym.mu1: self.mu1, sym.mu_star: self.mu_star}
+        """For `expr.subs`, to specialise a derived expression. Integrals become 50-digit floats."""
+        return {
+            symbol: sp.Float(_number(value, 50), 50)
+            if value.has(sp.Integral) and value.is_number
+            else value
+            for symbol, value in ((sym.mu1, self.mu1), (sym.mu_star, self.mu_star))
+        }
 
-    def to_floats(self) -> tuple[float, ...]:
-        return tuple(float(_number(value, 30)) for value in (self.mu0, self.mu1, self.mu_star))
+    def to_floats(self) -> tuple[float, float, float]:
+        mu0, mu1, mu_star = (float(_number(value, 30)) for value in vars(self).values())
+        return quadrature.without_rounding(mu0, mu1, mu_star)
 
     def _step(self) -> Step:
         return Step("Moments:", tuple(equation(*item) for item in vars(self).items()))
@@ -63,11 +70,13 @@ def moments(activation: Any) -> Moments:
     They are closed forms where SymPy finds them, and otherwise unevaluated integrals. A callable
     gives floats. To keep other symbols free, name the input `z` or use `sympy.Lambda`.
     """
+    if isinstance(activation, Moments):
+        return activation
     if isinstance(activation, str):
         name, slope = activations.parse_name(activation)
         return _of_expression(NAMED[name].subs(SLOPE, sp.Rational(repr(slope))))
     if isinstance(activation, sp.Basic | sp.FunctionClass):
-        return _of_expression(_in_variable(activation))
+        return _of_expression(in_variable(activation))
     if isinstance(activation, tuple | list) and all(isinstance(v, sp.Expr) for v in activation):
         activations.resolve([float(value) for value in activation])
         return Moments(sp.S.Zero, *activation)
@@ -75,7 +84,7 @@ def moments(activation: Any) -> Moments:
     return Moments(*map(sp.Float, (found.mu0, found.mu1, found.mu_star)))
 
 
-def _in_variable(activation: Any) -> sp.Expr:
+def in_variable(activation: Any) -> sp.Expr:
     if isinstance(activation, sp.Lambda | sp.FunctionClass):
         expr = activation(VARIABLE)
     else:
@@ -87,12 +96,35 @@ def _in_variable(activation: Any) -> sp.Expr:
 
 
 @lru_cache(maxsize=128)
+def _by_quadrature(expr: sp.Expr) -> tuple[float, float, float]:
+    try:
+        try:
+            return quadrature.gaussian_moments(sp.lambdify(VARIABLE, expr, ["scipy", "numpy"]))
+        except ValueError:
+            # An intermediate such as exp(50z) overflows in NumPy, where the value itself is fine.
+            return quadrature.gaussian_moments(sp.lambdify(VARIABLE, expr, "mpmath"))
+    except NameError as error:
+        raise ValueError(f"activation {expr} cannot be evaluated: {error}") from None
+
+
+def float_moments(activation: Any) -> tuple[float, float, float]:
+    """Closed forms where there are any, and otherwise quadrature, which finds sharp features."""
+    found = moments(activation)
+    is_numeric = not isinstance(activation, Moments) and in_variable(activation).free_symbols <= {
+        VARIABLE
+    }
+    if is_numeric and found.mu_star.has(sp.Integral):
+        return _by_quadrature(in_variable(activation))
+    return found.to_floats()
+
+
+@lru_cache(maxsize=128)
 def _of_expression(expr: sp.Expr) -> Moments:
     z = VARIABLE
     pieces = gaussian.smooth_pieces(expr, z)
     if expr.free_symbols <= {z}:
         # Quadrature also refuses what has no moments, where SymPy might return nonsense.
-        numeric = quadrature.gaussian_moments(sp.lambdify(z, expr, ["scipy", "numpy"]))
+        numeric = _by_quadrature(expr)
         if pieces is None:
             return Moments(*map(sp.Float, numeric))
     if pieces is None:
@@ -142,6 +174,12 @@ def _number(expr: sp.Expr, digits: int) -> sp.Expr:
 def to_digits(activation: Any, digits: int) -> dict[str, sp.Expr]:
     """μ₁ and μ★ as rationals that are correct to `digits` digits."""
     found = moments(activation)
+    if found.mu_star.is_Float:
+        warnings.warn(
+            "this activation's moments are known to about 15 digits, and the result is no better; "
+            "give it by name or as a SymPy expression",
+            stacklevel=4,
+        )
     values = {"mu1": _number(found.mu1, digits), "mu_star": _number(found.mu_star, digits)}
     if not any(values.values()):
         raise ValueError(activations.CONSTANT)

@@ -1,6 +1,7 @@
 """The one code generator: SymPy expressions in, the source of a JAX function out."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sympy as sp
 from sympy.printing.codeprinter import PrintMethodNotImplementedError
@@ -10,6 +11,7 @@ PRELUDE = """\
 import jax.numpy as jnp
 from jax import Array
 """
+SPECIAL_PRELUDE = PRELUDE + "from jax.scipy import special\n"
 
 
 class _Printer(JaxPrinter):
@@ -89,3 +91,10 @@ def function_source(
     return f"def {name}({parameters}) -> tuple[Array, ...]:\n" + "".join(
         f"    {line}\n" for line in lines
     )
+
+
+def load(source: str) -> dict[str, Any]:
+    """The functions in `source`, which must have come from `function_source`."""
+    namespace: dict[str, Any] = {}
+    exec(compile(SPECIAL_PRELUDE + source, "<rftheory generated>", "exec"), namespace)
+    return namespace

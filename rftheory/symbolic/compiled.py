@@ -15,9 +15,9 @@ from rftheory.kernels.traceable import float64_arrays, is_traced
 from rftheory.results import Floats
 from rftheory.symbolic import isotropic, precise
 from rftheory.symbolic import symbols as sym
-from rftheory.symbolic.codegen import PRELUDE, function_source
+from rftheory.symbolic.codegen import function_source, load
 from rftheory.symbolic.quantities import detach, state_symbols
-from rftheory.symbolic.signature import Signature, in_given_symbols
+from rftheory.symbolic.signature import Signature, as_expression, in_given_symbols
 from rftheory.symbolic.stabilise import stabilise
 
 MAX_LIMIT_POINTS = 10_000
@@ -36,7 +36,7 @@ class _Program:
             s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)
         }
         known = list(safe.values())
-        functions = [PRELUDE + "from jax.scipy import special\n"]
+        functions = []
         for index, (p_over_n, n_over_d, ridge, k, mu1, mu_star) in enumerate(points):
             # The solver multiplies the budget by its unit exactly; P/D must not be divided first.
             is_per_dimension = p_over_n.has(sym.p_over_d)
@@ -53,8 +53,7 @@ class _Program:
 
         self.source = "\n\n".join(functions)
         self._point_count = len(points)
-        self._namespace: dict[str, Any] = {}
-        exec(compile(self.source, "<rftheory.to_jax>", "exec"), self._namespace)
+        self._namespace = load(self.source)
         self.traceable = jax.jit(self._evaluate)
         self.on_host = Elementwise(lambda *inputs: [self._evaluate(*inputs)])
 
@@ -103,7 +102,7 @@ class CompiledExpression:
         arrays = arguments.checked_arrays(given, is_split)
         if activation is not None:
             found = activations.resolve(activation)
-            arrays |= {"mu1": np.asarray(abs(found.mu1)), "mu_star": np.asarray(found.mu_star)}
+            arrays |= {"mu1": np.asarray(found.mu1), "mu_star": np.asarray(found.mu_star)}
         program, shape = self._program(given, is_split), arguments.broadcast_shape(arrays)
         (values,) = program.on_host([0.0, *(arrays[name] for name in program.names)], shape)
         return self._fill_in_limits(np.asarray(values), arrays, is_split)[()]
@@ -144,8 +143,4 @@ def to_jax(expr: sp.Expr) -> CompiledExpression:
     >>> d = derive()
     >>> to_jax(d.init / d.total)(p_over_n=[1, 2], n_over_d=10, ridge=1e-2, k=2)
     """
-    if not isinstance(expr, sp.Expr | int | float):
-        raise ValueError(
-            f"expr must be a SymPy expression, such as derive().total; got {expr!r:.80}"
-        )
-    return CompiledExpression(sp.sympify(expr, strict=True))
+    return CompiledExpression(as_expression(expr))

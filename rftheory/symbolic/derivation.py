@@ -13,7 +13,8 @@ from rftheory.symbolic import general, isotropic, precise
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line, equation, term_equations
 from rftheory.symbolic.limits import LIMITS, Limit
-from rftheory.symbolic.quantities import attach, expand_in_g
+from rftheory.symbolic.quantities import as_plain_symbols, attach, expand_in_g
+from rftheory.symbolic.signature import as_expression
 from rftheory.symbolic.symbols import TERMS, k
 
 
@@ -80,7 +81,7 @@ class Derivation(Formulas):
 
     def limit(self, name: str) -> Limit:
         """The terms in one of the regimes listed by `limits`."""
-        key = name.replace("-", "_")
+        key = str(name).replace("-", "_")
         if key not in LIMITS:
             raise ValueError(unknown_name("limit", name, LIMITS))
         return LIMITS[key]()
@@ -90,7 +91,7 @@ class Derivation(Formulas):
         by_name = {symbol.name: symbol for symbol in sym.PARAMETERS if symbol != sym.split}
         if str(parameter) not in by_name:
             raise ValueError(unknown_name("parameter", str(parameter), by_name))
-        symbol = by_name[str(parameter)]
+        expr, symbol = as_expression(expr), by_name[str(parameter)]
         if symbol == sym.p_over_d:
             expr = expr.subs(sym.p_over_n, sym.p_over_d / sym.n_over_d)
         elif symbol == sym.p_over_n:
@@ -100,6 +101,13 @@ class Derivation(Formulas):
     def in_terms_of_g(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with the named intermediates written out as rational functions of the root g."""
         return expand_in_g(expr)
+
+    def plain(self, expr: sp.Expr) -> sp.Expr:
+        """`in_terms_of_g`, with g, ψ₁ and ζ cut loose as ordinary symbols.
+
+        This is the form for `solve`, `lambdify`, `limit` and partial derivatives by g.
+        """
+        return as_plain_symbols(expr)
 
     @overload
     def evaluate(self, expr: None = None, *, dps: int = ..., **parameters: Any) -> Risk[Any]: ...
@@ -112,7 +120,7 @@ class Derivation(Formulas):
         string: the float 1e-2 is not exactly one hundredth.
         """
         if expr is not None:
-            return precise.evaluate([sp.sympify(expr, strict=True)], parameters, dps)[0]
+            return precise.evaluate([as_expression(expr)], parameters, dps)[0]
         exprs = [getattr(self, name) for name in Risk.field_names()]
         return Risk(*precise.evaluate(exprs, parameters, dps))
 

@@ -11,7 +11,7 @@ Piece = tuple[sp.Expr, sp.Expr, sp.Expr]
 
 def smooth_pieces(expr: sp.Expr, z: sp.Symbol) -> list[Piece] | None:
     """Cut `expr` at its kinks and jumps; None if SymPy cannot list them."""
-    expr = expr.rewrite(sp.Piecewise)
+    expr = sp.piecewise_fold(expr.rewrite(sp.Piecewise))
     if expr.has(sp.floor, sp.ceiling, sp.frac, sp.Mod):
         return None
     conditions = [condition for condition in expr.atoms(Relational) if condition.has(z)]
@@ -79,7 +79,8 @@ def _gaussian_integral(term: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr)
         """∫ zⁿ exp(square · z²), by parts."""
         if degree == 0:
             rate = sp.sqrt(-square)
-            return sp.sqrt(sp.pi) / (2 * rate) * (sp.erf(rate * high) - sp.erf(rate * low))
+            upper, lower = (sp.erf(rate * end if end.is_finite else end) for end in (high, low))
+            return sp.sqrt(sp.pi) / (2 * rate) * (upper - lower)
         at_high, at_low = (
             end ** (degree - 1) * sp.exp(square * end**2) if end.is_finite else 0
             for end in (high, low)

@@ -6,7 +6,7 @@ import sympy as sp
 
 from rftheory.symbolic import activation_moments, corners, general, isotropic, response
 from rftheory.symbolic.cancellation import is_subtraction_free
-from rftheory.symbolic.codegen import PRELUDE, function_source
+from rftheory.symbolic.codegen import PRELUDE, SPECIAL_PRELUDE, function_source
 from rftheory.symbolic.corners import inverse_k
 from rftheory.symbolic.response import narrow
 from rftheory.symbolic.symbols import (
@@ -116,7 +116,7 @@ def _terms_module() -> str:
     )
 
 
-def _activations_module() -> str:
+def _moments_module() -> str:
     named = activation_moments.NAMED
     variable, slope = activation_moments.VARIABLE, activation_moments.SLOPE
     leaky = activation_moments.moments(sp.Lambda(variable, named["leaky_relu"]))
@@ -139,10 +139,21 @@ def _activations_module() -> str:
     )
 
 
+def _activations_module() -> str:
+    variables = (activation_moments.VARIABLE, activation_moments.SLOPE)
+    functions = [
+        function_source(name, [v for v in variables if expr.has(v)], {"value": expr})
+        for name, expr in activation_moments.NAMED.items()
+    ]
+    sources = "rftheory.symbolic.activation_moments"
+    return _module("The named activations, for simulations.", sources, functions, SPECIAL_PRELUDE)
+
+
 def generated_files() -> dict[Path, str]:
     return {
         KERNELS / "generated.py": _terms_module(),
-        KERNELS / "generated_moments.py": _activations_module(),
+        KERNELS / "generated_moments.py": _moments_module(),
+        KERNELS / "generated_activations.py": _activations_module(),
     }
 
 

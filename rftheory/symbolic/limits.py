@@ -1,7 +1,7 @@
 """Limits of the paper's case, taken by SymPy from the derived terms and the fixed point."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import sympy as sp
@@ -114,16 +114,29 @@ def _assemble(
 
 def _ridgeless(closing_gap: sp.Symbol, description: str, valid_when: sp.Basic) -> Limit:
     (df_value,) = sp.solve(_GAPS[closing_gap], d)
-    terms = _terms(lambda term: sp.limit(term, closing_gap, 0), _given_df(df_value))
-    return _assemble(description, terms, _closed_form(_GAPS[closing_gap]), valid_when)
+    values, state = _given_df(df_value), _closed_form(_GAPS[closing_gap])
+
+    def limit(h_value: sp.Expr) -> Limit:
+        terms = _terms(lambda term: sp.limit(term, closing_gap, 0), values | {h: h_value})
+        return _assemble(description, terms, state, valid_when)
+
+    # The short form of h assumes that the gap closes. For a linear activation past D it does not,
+    # and the long form is then undefined where the short one would be wrong.
+    exact = limit(isotropic.composites()[h])
+    closes = sp.Gt(mu_star, 0, evaluate=False) | (attach(df_value) < 1)
+    return replace(exact, summary=limit(values[h]).summary, valid_when=exact.valid_when & closes)
 
 
 def ridgeless_under() -> Limit:
-    return _ridgeless(a, "λ → 0 with fewer features than samples, ψ₁ < ψ₂:", psi1 < n_over_d)
+    return _ridgeless(
+        a, "λ → 0 with fewer features than samples, ψ₁ < ψ₂, for μ★ > 0 or ψ₁ < 1:", psi1 < n_over_d
+    )
 
 
 def ridgeless_over() -> Limit:
-    return _ridgeless(b, "λ → 0 with more features than samples, ψ₁ > ψ₂:", psi1 > n_over_d)
+    return _ridgeless(
+        b, "λ → 0 with more features than samples, ψ₁ > ψ₂, for μ★ > 0 or ψ₂ < 1:", psi1 > n_over_d
+    )
 
 
 def infinite_width() -> Limit:

@@ -29,6 +29,8 @@ def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) 
     exact = {name: _exact(name, value, dps) for name, value in given.items()}
     for name, value in exact.items():
         arguments.check_domain(name, value, is_split)
+    if isinstance(activation, tuple | list) and len(activation) == 2:
+        activation = tuple(_exact("activation", moment, dps) for moment in activation)
     if activation is not None:
         exact |= activation_moments.to_digits(activation, dps + _GUARD_DIGITS)
     return evaluate_exact(exprs, exact, is_split, dps)
@@ -59,11 +61,11 @@ def evaluate_exact(
             except ZeroDivisionError:
                 raise ValueError(_undefined(exact, "it divides by zero")) from None
 
-    levels = [at(1), at(2)]
+    levels, residue = [at(1), at(2)], mp.mpf(10) ** (-2 * digits)
     with mp.workdps(dps):
         if not all(_agree(*pair) for pair in zip(*levels, strict=True)):
             levels = [*levels, at(4)]
-        return [_limit(sequence, exact) for sequence in zip(*levels, strict=True)]
+        return [_limit(sequence, exact, residue) for sequence in zip(*levels, strict=True)]
 
 
 def _undefined(exact: Mapping[str, sp.Expr], reason: str) -> str:
@@ -75,16 +77,17 @@ def _agree(first: mp.mpf, second: mp.mpf) -> bool:
     return bool(first == second or abs(first - second) <= mp.eps * abs(second) / 16)
 
 
-def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr]) -> mp.mpf:
+def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr], residue: mp.mpf) -> mp.mpf:
     """The limit of values taken at ever higher precision and, at λ = 0, ever smaller λ."""
     before, last = sequence[-2:]
     if mp.im(last) != 0 or mp.isnan(last):
         raise ValueError(_undefined(exact, "it is not a real number"))
     if _agree(before, last):
         return +mp.mpf(last)
-    if last == 0 or abs(last) < abs(before) * 0.75:
+    # An exact zero leaves a rounding residue, which need not shrink from one level to the next.
+    if abs(last) < residue or abs(last) < abs(before) * 0.75:
         return mp.mpf(0)
-    if abs(last) > abs(before) * 1.25:
+    if abs(last) > abs(before) * 1.25 > 0:
         return mp.sign(last) * mp.inf
     raise ValueError(_undefined(exact, "it does not settle as the precision grows"))
 

@@ -52,6 +52,14 @@ class Quantity(sp.Function):
     def _pretty(self, printer: Any) -> prettyForm:
         return prettyForm(self._label(as_line if printer._use_unicode else str))
 
+    def _pythoncode(self, printer: Any) -> str:
+        raise ValueError(
+            f"lambdify cannot evaluate {self.symbol}; use rftheory.to_jax or derive().evaluate, or "
+            "get ordinary symbols from derive().plain"
+        )
+
+    _numpycode = _mpmathcode = _jaxcode = _lambdacode = _pythoncode
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         from rftheory.symbolic.precise import evaluate
 
@@ -86,6 +94,33 @@ class AtFixedPoint(Quantity):
     """A quantity that depends on the root."""
 
     parameters = STANDARD_POINT
+
+    def _refuse_singular_expansion(self, variable: sp.Symbol) -> None:
+        """SymPy would take the root to be smooth and non-zero there, and return a wrong limit."""
+        ends = [argument.limit(variable, 0) for argument in self.args if argument.has(variable)]
+        if self.args[2] == 0 or any(end.is_zero or end.is_infinite for end in ends):
+            # SymPy catches ValueError and NotImplementedError here, and goes on to guess.
+            raise RuntimeError(
+                f"SymPy cannot expand {self.symbol} where a parameter is 0 or infinite; use "
+                "derive().limit(name), or derive().evaluate(expr, ridge=0), which takes the limit"
+            )
+
+    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        self._refuse_singular_expansion(variable)
+        return self.subs(variable, 0)
+
+    def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        self._refuse_singular_expansion(variable)
+        return super()._eval_nseries(variable, *args, **options)
+
+    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
+        """Setting ψ₁ or ζ moves the fixed point, although neither is an argument."""
+        budget, samples, penalty, members, head, tail = self.args
+        if old == MemberWidth(budget * samples, members):
+            return self.func(new * members / samples, samples, penalty, members, head, tail)
+        if old == Nonlinearity(head, tail):
+            return self.func(budget, samples, penalty, members, head, head * sp.sqrt(new))
+        return None
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         parameter = STANDARD_POINT[argindex - 1]
@@ -126,6 +161,14 @@ def expand_in_g(expr: sp.Expr) -> sp.Expr:
     return expr.replace(
         lambda node: isinstance(node, AtFixedPoint),
         lambda node: attach(isotropic.in_g()[node.symbol], node.args),
+    )
+
+
+def as_plain_symbols(expr: sp.Expr) -> sp.Expr:
+    """`expand_in_g`, with g, ψ₁ and ζ as ordinary symbols that depend on nothing."""
+    expr = expand_in_g(expr)
+    return expr.xreplace(
+        {node: sp.Symbol(str(node), positive=True) for node in expr.atoms(Quantity)}
     )
 
 

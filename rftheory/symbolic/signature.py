@@ -9,11 +9,23 @@ import sympy as sp
 from rftheory import arguments
 from rftheory.errors import unknown_name
 from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.quantities import AtFixedPoint
 
-_DEFAULTS = {"k": 1, "signal": 1, "noise_std": 1, "nonlinear": 0}
+_DEFAULTS = {"signal": 1, "noise_std": 1, "nonlinear": 0}
 _BUDGETS = {"p_over_n", "p_over_d"}
 _MOMENTS = {"mu1", "mu_star"}
 _PARAMETERS = {symbol.name: symbol for symbol in sym.PARAMETERS}
+
+
+def as_expression(expr: Any) -> sp.Expr:
+    if not isinstance(expr, sp.Expr | int | float):
+        raise ValueError(
+            f"expr must be a SymPy expression, such as derive().total; got {expr!r:.80}"
+        )
+    expr = sp.sympify(expr, strict=True)
+    if expr.has(sp.I, sp.Sum, sp.Product):
+        raise ValueError("expr must be real, with any Sum or Product written out by .doit()")
+    return expr
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,8 @@ class Signature:
     """The names that some expressions depend on. A user's own symbols become keywords too."""
 
     names: frozenset[str]
+    default_k: int
+    """1 as in `risk`, or 2 as in `advantage` if the expressions compare ensemble sizes."""
 
     @classmethod
     def of(cls, exprs: Sequence[sp.Expr]) -> "Signature":
@@ -33,7 +47,10 @@ class Signature:
                 f"{', '.join(plain)}: these symbols are for display, or belong to the general "
                 "form. Build the expression from the attributes and `.symbols` of `derive()`"
             )
-        return cls(frozenset(symbol.name for symbol in symbols) - {"split"})
+        sizes = {node.args[3] for node in sp.Tuple(*exprs).atoms(AtFixedPoint)}
+        return cls(
+            frozenset(symbol.name for symbol in symbols) - {"split"}, 2 if len(sizes) > 1 else 1
+        )
 
     def bind(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Any], Any, bool]:
         """The numeric arguments with defaults filled in, the activation if needed, and `split`."""
@@ -41,7 +58,8 @@ class Signature:
         for name in parameters.keys() - accepted:
             hint = ". Give the moments as activation=(mu1, mu_star)" if name in _MOMENTS else ""
             raise ValueError(unknown_name("argument", name, sorted(accepted)) + hint)
-        given = _DEFAULTS | {name: value for name, value in parameters.items() if value is not None}
+        given: dict[str, Any] = {**_DEFAULTS, "k": self.default_k}
+        given |= {name: value for name, value in parameters.items() if value is not None}
         activation = given.pop("activation", "relu")
         is_split = arguments.flag("split", given.pop("split", True))
 

@@ -1,5 +1,7 @@
 """Remove the subtractions that can be removed from a user's expression, before compiling it."""
 
+from functools import lru_cache
+
 import sympy as sp
 
 from rftheory.symbolic import general, isotropic
@@ -11,6 +13,7 @@ from rftheory.symbolic.symbols import Delta, a, b, c, d, g, h, n_over_d, psi1, s
 _MOST_OPERATIONS = 120
 
 
+@lru_cache(maxsize=4096)
 def stabilise(expr: sp.Basic) -> sp.Basic:
     """An equal expression in which 1 − s is c, ψ₁ − d is a, and so on."""
     if expr.is_Atom or isinstance(expr, AtFixedPoint):
