@@ -8,6 +8,7 @@ from rftheory._version import __version__
 from rftheory.activations import Activation
 from rftheory.activations import resolve as activation
 from rftheory.conventions import convert_ridge
+from rftheory.data import Data, load_data
 from rftheory.optima import (
     OptimalK,
     OptimalRidge,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Activation",
     "Advantage",
+    "Data",
     "OptimalK",
     "OptimalRidge",
     "Risk",
@@ -40,6 +42,7 @@ __all__ = [
     "convert_ridge",
     "derive",
     "kernels",
+    "load_data",
     "load_map",
     "moments",
     "optimal_k",

@@ -25,7 +25,7 @@ class Activation:
     mu1: float
     mu_star: float
     source: Any = field(default=None, compare=False, repr=False)
-    """The name, expression or callable that a simulation applies; None if only moments are known."""
+    """The name, expression or callable that a simulation applies, if there is one."""
 
     def __post_init__(self) -> None:
         sizes = (abs(self.mu1), self.mu_star)

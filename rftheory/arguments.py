@@ -110,7 +110,7 @@ def checked(
     return array
 
 
-def scalar(name: str, value: float, like: str) -> float:
+def scalar(name: str, value: float | None, like: str) -> float:
     array = checked(name, value, like=like)
     if array.ndim:
         raise ValueError(f"{name} must be one number; got shape {array.shape}")
@@ -118,7 +118,7 @@ def scalar(name: str, value: float, like: str) -> float:
 
 
 def interval(
-    low_name: str, low: float, high_name: str, high: float, like: str
+    low_name: str, low: float | None, high_name: str, high: float | None, like: str
 ) -> tuple[float, float]:
     low, high = scalar(low_name, low, like), scalar(high_name, high, like)
     if low >= high:

@@ -20,5 +20,5 @@ def require(module: str, extra: str = "validation") -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f'{error.name} is not installed; in your clone of rftheory, run pip install ".[{extra}]"'
+            f'{error.name} is not installed; in a clone of rftheory, run pip install ".[{extra}]"'
         ) from error

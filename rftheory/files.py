@@ -1,5 +1,6 @@
 """Write files so that a failure never damages the one already there."""
 
+import numbers
 import os
 import uuid
 from collections.abc import Collection, Iterator
@@ -34,3 +35,10 @@ def replacing(destination: Path) -> Iterator[Path]:
         temporary.replace(destination)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_version(path: Path, version: object, newest: int) -> None:
+    if not isinstance(version, numbers.Integral):
+        raise ValueError(f"{path} has no whole format_version, so rftheory did not write it")
+    if int(version) > newest:
+        raise ValueError(f"{path} has format version {version}; upgrade rftheory to read it")

@@ -121,20 +121,18 @@ def _write_csv(dataset: xr.Dataset, path: Path) -> None:
     table.to_csv(path, index=False)
 
 
-def load_map(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Read a NetCDF map into memory, checking its format version."""
+def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> xr.Dataset:
     source = Path(path).expanduser()
     if not source.is_file():
-        raise FileNotFoundError(f"no map at {source}")
+        raise FileNotFoundError(f"there is no file {source}")
     try:
         dataset = xr.load_dataset(source, engine="h5netcdf")
     except OSError as error:
-        raise ValueError(
-            f"{source} is not a whole NetCDF-4 file; save the map again, or read a CSV with pandas"
-        ) from error
-    version = dataset.attrs.get("format_version")
-    if not isinstance(version, int | np.integer):
-        raise ValueError(f"{source} has no format_version, so phase_map did not make it")
-    if version > FORMAT_VERSION:
-        raise ValueError(f"{source} has format version {version}; upgrade rftheory to read it")
+        raise ValueError(f"{source} is not a whole NetCDF-4 file; write it again") from error
+    files.check_version(source, dataset.attrs.get("format_version"), newest_version)
     return dataset
+
+
+def load_map(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a NetCDF map into memory, checking its format version. Read a CSV with pandas."""
+    return read_netcdf(path, FORMAT_VERSION)

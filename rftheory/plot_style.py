@@ -107,6 +107,8 @@ def as_text(text: object) -> str:
 
 
 def assignment(name: str, value: float, digits: int = 3) -> str:
+    if name not in LABELS:
+        return as_text(value if isinstance(value, str) else f"{name} = {value:g}")
     number = f"{value:.0f}" if name == "k" else f"{value:.{digits}g}"
     mantissa, _, exponent = (f"{value:.{digits - 1}e}" if 0 < value < 1e-3 else number).partition(
         "e"

@@ -41,8 +41,8 @@ def plot_phase_map(
     """A map with two axes: red where splitting wins, blue where it loses, and the zero contour.
 
     Colours are logarithmic over three decades below `limit`, by default the largest magnitude
-    away from any spike, and linear through zero. A quantity that is never negative, such as "total", gets a sequential
-    scale. `x` names the horizontal axis, which by default is the first.
+    away from any spike, and linear through zero. A quantity that is never negative, such as
+    "total", gets a sequential scale. `x` names the horizontal axis, which by default is the first.
     """
     field = drawable(dataset, quantity, axes=2)
     names = [str(name) for name in field.dims]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import rftheory as rf
+from rftheory.cli import main
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -39,3 +40,17 @@ def _close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture
+def run_command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed.err if status == 2 else printed.out
+
+    return run

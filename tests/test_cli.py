@@ -7,65 +7,58 @@ import numpy as np
 import pytest
 
 import rftheory as rf
-from rftheory.cli import main
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(command.split())
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
+@pytest.mark.parametrize("command", ["", "derive", "risk", "phase-map", "figures", "run", "report"])
+def test_help(run_command, command):
+    assert "Usage" in run_command(f"{command} --help")
 
 
-@pytest.mark.parametrize("command", ["", "derive", "risk", "phase-map", "figures"])
-def test_help(run, command):
-    assert "Usage" in run(f"{command} --help")
-
-
-def test_risk(run):
-    assert "0.469125225246" in run("risk --p-over-n 1 --n-over-d 1 --k 2")
-    found = json.loads(run("risk --p-over-d 3 --k 4 --no-split --activation 0.5,0.2 --json"))
+def test_risk(run_command):
+    assert "0.469125225246" in run_command("risk --p-over-n 1 --n-over-d 1 --k 2")
+    found = json.loads(
+        run_command("risk --p-over-d 3 --k 4 --no-split --activation 0.5,0.2 --json")
+    )
     expected = rf.risk(None, 10, 0.01, 4, p_over_d=3, split=False, activation=(0.5, 0.2))
     assert found["total"] == pytest.approx(expected.total, rel=1e-14)
-    assert json.loads(run("risk --p-over-n 1 --ridge 0 --json"))["total"] == "Infinity"
+    assert json.loads(run_command("risk --p-over-n 1 --ridge 0 --json"))["total"] == "Infinity"
 
 
-def test_the_default_phase_map_has_both_colours(run):
-    run("phase-map")
+def test_the_default_phase_map_has_both_colours(run_command):
+    run_command("phase-map")
     red, _, blue, _ = np.moveaxis(matplotlib.image.imread("phase-map.png"), 2, 0)
     assert (red - blue > 0.2).mean() > 0.05
     assert (blue - red > 0.2).mean() > 0.05
 
 
-def test_phase_map_axes_and_formats(run, tmp_path):
-    run("phase-map --p-over-n 0.01:100:5 --k 1:3 --out a.nc --out a.csv --out a.json --out a.svg")
+def test_phase_map_axes_and_formats(run_command, tmp_path):
+    run_command(
+        "phase-map --p-over-n 0.01:100:5 --k 1:3 --out a.nc --out a.csv --out a.json --out a.svg"
+    )
     grid = rf.load_map("a.nc")
     assert grid.p_over_n.values.tolist() == pytest.approx([0.01, 0.1, 1, 10, 100])
     assert (grid.k.values.tolist(), grid.n_over_d) == ([1, 2, 3], 10)
     assert json.loads((tmp_path / "a.json").read_text())["chi"] == grid.chi.values.tolist()
     assert len(list(tmp_path.iterdir())) == 4
-    assert json.loads(run("phase-map --n-over-d 1 --p-over-n 1,2 --json"))["axes"] == ["p_over_n"]
+    assert json.loads(run_command("phase-map --n-over-d 1 --p-over-n 1,2 --json"))["axes"] == [
+        "p_over_n"
+    ]
 
 
-def test_derive(run, tmp_path, d):
-    assert "ξ_Init" in run("derive")
-    assert "quartic" in run("derive --steps")
-    assert "df₂" in run("derive --general")
-    assert "sqrt(λ)" in run("derive --limit peak")
-    run("derive --out terms.tex")
+def test_derive(run_command, tmp_path, d):
+    assert "ξ_Init" in run_command("derive")
+    assert "quartic" in run_command("derive --steps")
+    assert "df₂" in run_command("derive --general")
+    assert "sqrt(λ)" in run_command("derive --limit peak")
+    run_command("derive --out terms.tex")
     assert (tmp_path / "terms.tex").read_text().strip() == d.latex()
-    assert json.loads(run("derive --json"))["steps"][0]["equations"][0]["right"] == str(d.bias)
+    assert json.loads(run_command("derive --json"))["steps"][0]["equations"][0]["right"] == str(
+        d.bias
+    )
 
 
-def test_figures(run, tmp_path):
-    run("figures --out redrawn")
+def test_figures(run_command, tmp_path):
+    run_command("figures --out redrawn")
     images = [matplotlib.image.imread(tmp_path / f"redrawn/figure-{n}.png") for n in range(1, 5)]
     assert all(image.std() > 0.05 for image in images)
 
@@ -91,8 +84,8 @@ def test_figures(run, tmp_path):
         ("figures --format bmp", "png, pdf or svg"),
     ],
 )
-def test_mistakes(run, tmp_path, command, message):
-    assert message in run(command, status=2)
+def test_mistakes(run_command, tmp_path, command, message):
+    assert message in run_command(command, status=2)
     assert not list(tmp_path.iterdir())
 
 

@@ -1,18 +1,21 @@
 """The `rftheory` command."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from rftheory._version import __version__
-from rftheory.cli import formulas, numbers
+from rftheory.cli import formulas, numbers, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(formulas.derive)
 app.command()(numbers.risk)
 app.command()(numbers.phase_map)
 app.command()(numbers.figures)
+app.command()(studies.run)
+app.command()(studies.report)
 
 
 def _show_version(asked: bool) -> None:
@@ -32,8 +35,9 @@ def _options(
 
 def main(argv: list[str] | None = None) -> None:
     """Run the command. A user's mistake prints one message and exits with status 2."""
+    warnings.formatwarning = lambda message, *details, **more: f"warning: {message}\n"
     try:
         app(argv, prog_name="rftheory")
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

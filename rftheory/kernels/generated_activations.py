@@ -4,7 +4,6 @@ Generated from rftheory.symbolic.activation_moments.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
-# ruff: noqa: E501
 # fmt: off
 import jax.numpy as jnp
 from jax import Array
@@ -44,7 +43,7 @@ def gelu(z: Array) -> tuple[Array, ...]:
 
 def sigmoid(z: Array) -> tuple[Array, ...]:
     return (
-        jnp.asarray((1.0/(1.0 + jnp.exp(-z)))),  # value
+        jnp.asarray(1.0/(1.0 + jnp.exp(-z))),  # value
     )
 
 

@@ -1,0 +1,152 @@
+"""Plots of simulations. Each takes Matplotlib axes, or makes them, and returns them."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from rftheory.errors import unknown_name
+from rftheory.validation.finite_size import fit_gaps
+from rftheory.validation.verdict import compare, has_theory, predict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_CURVES = 12
+_MARKERS = "o^sDv*"
+
+
+def plot_simulation(
+    result: xr.Dataset, ax: "Axes | None" = None, *, quantity: str = "total"
+) -> "Axes":
+    """Estimates against P/N with bars of two standard errors, and the theory where there is one.
+
+    Each K, and each value on any further axis, is a curve. A cross on the top edge marks a cell
+    in which SGD diverged.
+    """
+    from rftheory import plot_style as style
+
+    quantities = [str(name) for name in result.data_vars if f"{name}_se" in result]
+    if quantity not in quantities:
+        raise ValueError(unknown_name("quantity", quantity, quantities))
+    if "width" not in result.dims:
+        raise ValueError(
+            "result must come from simulate_ridge or simulate_sgd, with its width axis"
+        )
+    if quantity == "chi" and "k" in result.dims and (result.k > 1).any():
+        result = result.isel(k=result.k > 1)
+    others = [str(name) for name in result[quantity].dims if name != "width"]
+    indices = list(itertools.product(*(range(result.sizes[name]) for name in others)))
+    if len(indices) > _MOST_CURVES:
+        raise ValueError(f"result has {len(indices)} curves; pick up to {_MOST_CURVES} with .sel()")
+
+    ax = style.axes_or_new(ax)
+    for number, index in enumerate(indices):
+        curve = result.isel(dict(zip(others, index, strict=True))).sortby("width")
+        shown = [name for name in others if result.sizes[name] > 1 or name == "k"]
+        label = ", ".join(style.assignment(name, curve[name].item()) for name in shown)
+        budgets, colour = (curve.width / curve.samples).values, f"C{number}"
+        ax.errorbar(
+            budgets, curve[quantity], 2 * curve[f"{quantity}_se"], color=colour, label=label,
+            marker=_MARKERS[number % len(_MARKERS)], markersize=3, elinewidth=0.8, linewidth=0.8,
+            linestyle="none" if has_theory(result) else ":",
+        )  # fmt: skip
+        if has_theory(result):
+            # Between whole member widths, so that the line is smooth.
+            widths = xr.DataArray(
+                np.geomspace(curve.width[0].item(), curve.width[-1].item(), 400), dims="fine"
+            )
+            line = predict(curve, widths, widths / curve.k if curve.split else widths)[quantity]
+            ax.plot(widths / curve.samples, style.with_gaps(line), color=colour, linewidth=1)
+        if "diverged" in curve and curve.diverged.any():
+            lost = budgets[curve.diverged.values > 0]
+            ax.plot(
+                lost,
+                np.full(len(lost), 0.98),
+                "x",
+                color=colour,
+                transform=ax.get_xaxis_transform(),
+                label="diverged",
+            )
+    if quantity == "chi":
+        ax.axhline(0, color="grey", linewidth=0.6)
+    ax.set(xscale="log", xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(result[quantity]))
+    ax.legend(fontsize="small", ncols=1 + len(indices) // 6)
+    return ax
+
+
+def plot_gaps(result: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
+    """|simulation − theory| against D for a `finite_size` result, with the fitted power laws."""
+    from rftheory import plot_style as style
+
+    fits, cells, dimensions = fit_gaps(result), compare(result).cells, result.input_dim.values
+    ax = style.axes_or_new(ax)
+    for term, colour in (style.TERM_COLOURS | {"total": "black"}).items():
+        fit, gaps = fits.loc[term], cells.sel(term=term)
+        name = style.LABELS.get(term, term)
+        if fit.resolved:
+            ax.errorbar(dimensions, abs(gaps.gap), 2 * gaps.se, fmt="o", color=colour, markersize=4)
+            label = f"{name}: exponent {fit.exponent:.2f} ({fit.low:.2f} to {fit.high:.2f})"
+            ax.plot(
+                dimensions,
+                abs(fit.amplitude) * dimensions**-fit.exponent,
+                color=colour,
+                label=label,
+            )
+        else:
+            ax.plot(
+                dimensions,
+                abs(gaps.gap) + 2 * gaps.se,
+                "v",
+                color=colour,
+                label=f"{name}: unresolved, upper bound",
+            )
+    ax.set(xscale="log", yscale="log", xlabel="$D$", ylabel="|simulation − theory|")
+    ax.set_xticks(dimensions, labels=map(str, dimensions))
+    ax.set_xticks([], minor=True)
+    ax.legend(fontsize="small")
+    return ax
+
+
+def report_figure(result: xr.Dataset) -> "Figure":
+    """Every panel for a result. An axis with many values is shown at its ends and middle."""
+    from matplotlib.figure import Figure
+
+    from rftheory import plot_style as style
+
+    if "input_dim" in result.dims:
+        figure = Figure(figsize=(7, 5), layout="constrained")
+        plot_gaps(result, figure.subplots())
+    else:
+        for most, name in itertools.product((3, 2, 1), reversed(result.total.dims[1:])):
+            if result.total.isel(width=0).size > _MOST_CURVES and result.sizes[name] > most:
+                result = result.isel(
+                    {name: np.linspace(result.sizes[name] - 1, 0, most)[::-1].astype(int)}
+                )
+        quantities = ["total", "bias", "variance", "chi", "samp", "init", "noise", "train"]
+        figure = Figure(figsize=(16, 7.5), layout="constrained")
+        for ax, quantity in zip(figure.subplots(2, 4).flat, quantities, strict=True):
+            if quantity == "noise" and not result.noise_std:
+                ax.text(0.5, 0.5, "no label noise was added", ha="center", transform=ax.transAxes)
+                ax.set_axis_off()
+            else:
+                plot_simulation(result, ax, quantity=quantity)
+    figure.suptitle(style.as_text(describe(result)))
+    return figure
+
+
+def describe(result: xr.Dataset) -> str:
+    names = {"input_dim": "D", "samples": "N", "ridge": "λ"}
+    fixed = [
+        f"{symbol} = {result[n].item():g}" for n, symbol in names.items() if result[n].ndim == 0
+    ]
+    return ", ".join(
+        [
+            f"{result.kind} on {result.data} data",
+            result.activation,
+            *fixed,
+            f"{result.trials} trials",
+        ]
+    )

@@ -1,0 +1,117 @@
+"""What the runner needs from a study: independent units, and a way to combine their results."""
+
+import hashlib
+import inspect
+import json
+import os
+import platform
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib import metadata
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import xarray as xr
+
+from rftheory import arguments
+from rftheory._version import __version__
+from rftheory.errors import unknown_name
+from rftheory.validation.estimates import Arrays
+
+FORMAT_VERSION = 1
+MOST_TRIALS = 1_000_000
+
+
+class Study(ABC):
+    """A list of units. Each is seeded from the study's seed and its own name, and nothing else."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, trials: int, seed: int) -> None:
+        self.trials = arguments.whole_number("trials", trials, MOST_TRIALS, least=2)
+        self.seed = arguments.whole_number("seed", seed, 2**53, least=0)
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Everything but the seed that determines a unit's result, as JSON values."""
+
+    @abstractmethod
+    def compute(self, unit: str) -> Arrays: ...
+
+    @abstractmethod
+    def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
+        """The study's result. Ask for one unit at a time, so that memory stays flat."""
+
+    @abstractmethod
+    def bytes_needed(self) -> int:
+        """An estimate of one unit's peak memory."""
+
+    def units(self) -> list[str]:
+        """More trials must only add names to this list."""
+        return [f"trial-{number}" for number in range(self.trials)]
+
+    def seed_of(self, unit: str) -> np.random.SeedSequence:
+        return np.random.SeedSequence(
+            [self.seed, int.from_bytes(hashlib.sha256(unit.encode()).digest())]
+        )
+
+    def identity(self) -> dict[str, Any]:
+        """Two studies with equal identities can share units, whatever their numbers of trials."""
+        return json.loads(json.dumps({"kind": self.kind, "seed": self.seed, **self.settings()}))
+
+    def check_memory(self) -> None:
+        device = jax.devices()[0]
+        capacity = (device.memory_stats() or {}).get("bytes_limit")
+        if capacity is None and hasattr(os, "sysconf"):
+            capacity = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if capacity is not None and (needed := self.bytes_needed()) > capacity:
+            raise ValueError(
+                f"this study needs about {needed / 1e9:,.1f} GB, and the device "
+                f"({device.device_kind}) has {capacity / 1e9:,.1f} GB; lower samples, widths, "
+                "test_points or the number of settings"
+            )
+
+    def result(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
+        """`combine`, with the record of how the result was made."""
+        return self.combine(result_of).assign_attrs(
+            kind=self.kind,
+            trials=self.trials,
+            seed=self.seed,
+            study=json.dumps(self.identity()),
+            format_version=FORMAT_VERSION,
+            **environment(),
+        )
+
+    def run(self) -> xr.Dataset:
+        """Compute every unit now, and store nothing."""
+        self.check_memory()
+        return self.result(self.compute)
+
+
+@cache
+def environment() -> dict[str, str]:
+    device = jax.devices()[0]
+    versions = [f"rftheory {__version__}", f"python {platform.python_version()}"]
+    versions += [
+        f"{name} {metadata.version(name)}" for name in ("jax", "jaxlib", "numpy", "scipy", "xarray")
+    ]
+    name = ": ".join(dict.fromkeys((device.platform, device.device_kind)))
+    return {"device": name, "versions": ", ".join(versions)}
+
+
+def checked_keys(
+    study: type[Study], settings: Mapping[str, Any], also: Sequence[str] = ()
+) -> Mapping[str, Any]:
+    """Refuse a key that the study does not take, or the lack of one that it needs."""
+    accepted: dict[str, inspect.Parameter] = {}
+    for base in study.__mro__[: study.__mro__.index(Study)]:
+        parameters = inspect.signature(base.__init__).parameters  # type: ignore[misc]
+        accepted = {n: p for n, p in parameters.items() if p.kind is p.KEYWORD_ONLY} | accepted
+    for name in settings:
+        if name not in accepted and name not in also:
+            raise ValueError(unknown_name("key", name, sorted([*accepted, *also])))
+    if missing := [n for n, p in accepted.items() if p.default is p.empty and n not in settings]:
+        raise ValueError(f"a {study.kind} study needs {', '.join(missing)}")
+    return settings

@@ -1,0 +1,90 @@
+"""The speed and memory targets of the ridge simulation."""
+
+import numpy as np
+
+from rftheory import validation
+from validation.measure import PEAK_BYTES, in_new_process, median_seconds, report
+
+TRIALS = 10
+DIM = SAMPLES = 400
+RIDGE = 1e-2
+
+FIGURE_5 = f"""
+from rftheory import validation
+validation.load_study("ridge-synthetic", trials={{}}).run()
+print({PEAK_BYTES})
+"""
+# Arrays of MNIST's shape and type stand in for it, since memory does not depend on their values.
+FIGURE_6 = f"""
+import numpy as np, rftheory as rf
+from rftheory import validation
+from rftheory.data.dataset import prepare
+pixels = np.random.default_rng(0).integers(256, size=(70_000, 28, 28), dtype=np.uint8)
+data = prepare("noise", pixels, np.arange(70_000) % 10, 10_000, True, "global")
+widths = np.geomspace(8, 7840, 49).round()
+validation.simulate_ridge(data=data, samples=784, widths=widths, ridge=1e-2, trials=3)
+print({PEAK_BYTES})
+"""
+
+
+def plain_numpy(widths: tuple[int, ...], trials: int) -> np.ndarray:
+    """Fit each width and K afresh, by the cheaper of primal and dual, and score 10,000 points."""
+    rng = np.random.default_rng(0)
+    test, errors = rng.standard_normal((10_000, DIM)), np.zeros((trials, len(widths), 2))
+    for trial in range(trials):
+        x = rng.standard_normal((SAMPLES, DIM))
+        y = x[:, 0] + rng.standard_normal(SAMPLES)
+        for column, width in enumerate(widths):
+            for k in (1, 2):
+                narrow, prediction = width // k, np.zeros(len(test))
+                penalty = SAMPLES * narrow * RIDGE / DIM * np.eye(min(narrow, SAMPLES))
+                for theta in rng.standard_normal((k, DIM, narrow)) / np.sqrt(DIM):
+                    phi = np.maximum(x @ theta, 0)
+                    if narrow <= SAMPLES:
+                        weights = np.linalg.solve(phi.T @ phi + penalty, phi.T @ y)
+                    else:
+                        weights = phi.T @ np.linalg.solve(phi @ phi.T + penalty, y)
+                    prediction += np.maximum(test @ theta, 0) @ weights / k
+                errors[trial, column, k - 1] = np.mean((prediction - test[:, 0]) ** 2)
+    return errors.mean(axis=0)
+
+
+def speed() -> list[bool]:
+    study = validation.load_study("ridge-synthetic", trials=TRIALS)
+    sweep = validation.load_study("ridge-synthetic", trials=TRIALS, ridge=np.logspace(-4, 1, 30))
+    found = {}
+    # The first run of each compiles, and that time is counted.
+    ours, swept, plain = median_seconds(
+        lambda: found.update(ours=study.run().total.values),
+        sweep.run,
+        lambda: found.update(plain=plain_numpy(study.models.widths, TRIALS)),
+        repeats=1,
+    )
+    assert np.median(abs(found["ours"] / found["plain"] - 1)) < 0.1
+    warm, warm_swept = median_seconds(study.run, sweep.run, repeats=1)
+    return [
+        report(
+            "Figure 5 over plain NumPy, compiling included",
+            plain / ours,
+            "≥",
+            6,
+            f"{ours:.1f} s against {plain:.1f} s for {TRIALS} trials",
+        ),
+        report("Figure 5 over plain NumPy, warm", plain / warm, "≥", 6, f"{warm:.1f} s"),
+        report("30 ridges over one, compiling included", swept / ours, "≤", 4, f"{swept:.1f} s"),
+        report("30 ridges over one, warm", warm_swept / warm, "≤", 4, f"{warm_swept:.1f} s"),
+    ]
+
+
+def memory() -> list[bool]:
+    few, many = (int(in_new_process(FIGURE_5.format(trials))) / 1e9 for trials in (10, 50))
+    mnist = int(in_new_process(FIGURE_6)) / 1e9
+    return [
+        report("peak GB for Figure 5", many, "≤", 3, "50 trials"),
+        report("peak at 50 trials over 10", many / few, "≤", 1.1, f"{few:.2f} GB at 10"),
+        report("peak GB for Figure 6", mnist, "≤", 3, "3 trials"),
+    ]
+
+
+def run() -> list[bool]:
+    return [*speed(), *memory()]
