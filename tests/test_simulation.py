@@ -13,6 +13,7 @@ from scipy import stats
 import rftheory as rf
 from rftheory import validation
 from rftheory.validation import features, readouts
+from tests.test_activations import NAMED
 
 SMALL = {
     "input_dim": 10,
@@ -151,6 +152,13 @@ def test_every_form_of_activation_is_really_applied(name, other):
     )
     np.testing.assert_allclose(by_name.total, by_other.total, rtol=1e-9)
     assert not np.allclose(by_name.total, relu.total, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_every_named_activation_has_its_values(name, x64):
+    points = [-2.5, -0.1, 0.3, 4.0]
+    found = features.featuriser(rf.activation(name))(jnp.array(points)[:, None], np.ones((1, 1)))
+    np.testing.assert_allclose(found[:, 0], [float(NAMED[name](z)) for z in points], rtol=1e-13)
 
 
 def test_the_callers_x64_setting_changes_nothing():

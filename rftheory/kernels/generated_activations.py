@@ -4,6 +4,7 @@ Generated from rftheory.symbolic.activation_moments.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
+# ruff: noqa: E501
 # fmt: off
 import jax.numpy as jnp
 from jax import Array
@@ -43,13 +44,13 @@ def gelu(z: Array) -> tuple[Array, ...]:
 
 def sigmoid(z: Array) -> tuple[Array, ...]:
     return (
-        jnp.asarray(1.0/(1.0 + jnp.exp(-z))),  # value
+        jnp.asarray((1.0/(1.0 + jnp.exp(-z)))),  # value
     )
 
 
 def abs(z: Array) -> tuple[Array, ...]:
     return (
-        jnp.asarray(abs(z)),  # value
+        jnp.asarray(jnp.abs(z)),  # value
     )
 
 

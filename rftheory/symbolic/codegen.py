@@ -56,6 +56,9 @@ class _Printer(JaxPrinter):
     def _print_Or(self, expr: sp.Or) -> str:
         return "(" + " | ".join(map(self._print, expr.args)) + ")"
 
+    def _print_Abs(self, expr: sp.Abs) -> str:
+        return f"jnp.abs({self._print(expr.args[0])})"
+
     def _print_Max(self, expr: sp.Max) -> str:
         return self._expand_fold_binary_op("jax.numpy.maximum", expr.args)
 
