@@ -50,7 +50,7 @@ def _is_meaningful(name: str, value: Any, is_split: bool) -> Any:
 
 
 def _refuse(name: str, kind: str, value: float) -> ValueError:
-    has_limit = value == math.inf and DOMAINS[kind] is _RATIO
+    has_limit = value == math.inf and DOMAINS.get(name) is _RATIO
     hint = ". For that regime use derive().limit" if has_limit else ""
     return ValueError(f"{name} must be {DOMAINS[kind].meaning}; got {value:.15g}{hint}")
 

@@ -5,11 +5,18 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+# What a reader of the paper might type, and the names that it has here.
+_SYMBOLS = {
+    "lambda": ("ridge",), "tau": ("noise_std",), "k": ("ks", "k"), "n": ("samples",),
+    "d": ("input_dim", "input_dims"), "p": ("widths",), "t": ("trials",), "lr": ("rate",),
+}  # fmt: skip
+
 
 def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:
     """Say that `name` is unknown, suggest the nearest choice, and list them all."""
     options = list(choices)
-    nearest = difflib.get_close_matches(str(name), options, n=1)
+    nearest = [meant for meant in _SYMBOLS.get(str(name).lower(), ()) if meant in options]
+    nearest += difflib.get_close_matches(str(name), options, n=1)
     suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"unknown {kind} {name!r}.{suggestion} Choose from: {', '.join(options)}"
 

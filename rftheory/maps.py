@@ -128,7 +128,9 @@ def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> xr.Dataset
     try:
         dataset = xr.load_dataset(source, engine="h5netcdf")
     except OSError as error:
-        raise ValueError(f"{source} is not a whole NetCDF-4 file; write it again") from error
+        raise ValueError(
+            f"{source} is not a whole NetCDF-4 file; name a .nc that rftheory wrote"
+        ) from error
     files.check_version(source, dataset.attrs.get("format_version"), newest_version)
     return dataset
 

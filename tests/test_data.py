@@ -30,6 +30,7 @@ SAVED_BY_PEOPLE = {
         '"' + line.replace(";", '","') + '"\n' for line in EUROPEAN.splitlines()
     ),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "padded quotes": CLEAN.replace("12,", '"12" ,'),
     "a typographic minus": CLEAN.replace("-1.5", "−1.5"),
     "no last newline": CLEAN.strip(),
 }
@@ -73,6 +74,8 @@ def test_csv_as_people_save_it(read, text):
         (CLEAN.replace("price", "prize"), "Did you mean 'prize'"),
         (CLEAN.replace("count", "size"), "more than one column named 'size'"),
         (CLEAN.replace("size", ""), "no name.*unnamed 1"),
+        ("a,price\n" + "1,$1.50\n2,$3\n" * 4, "line 2.*units"),
+        ("a,price\n" + "1,cat\n2,#REF!\n" * 4, "line 3.*missing"),
         ("size,price\n", "no rows"),
         ("\n", "is empty"),
     ],
@@ -108,7 +111,9 @@ def test_class_labels_and_scaling(read):
     codes = "a,price\n" + "".join(f"{n},{n % 3}\n" for n in range(20))
     with pytest.warns(UserWarning, match="labels='classes'"):
         assert read(codes).y.shape[1] == 1
-    assert read(codes, labels="classes").y.shape[1] == 3
+    assert read(codes + "7,1.0\n", labels="classes").y.shape[1] == 3
+    with pytest.warns(UserWarning, match="'hi' occurs only once"):
+        read(text[:-3])
 
 
 def idx_bytes(array):
@@ -195,6 +200,10 @@ def test_npz(tmp_path, arrays):
         ({"x": np.ones((6, 2))}, "needs arrays x and y"),
         ({"x": np.ones((6, 2)), "y": np.ones(5)}, "6 inputs but 5 targets"),
         ({"x": np.full((6, 2), np.nan), "y": np.ones(6)}, r"x\[0, 0\] is nan"),
+        ({"x": np.ones((6, 2)), "y": np.arange(6)}, "labels='numbers'"),
+        ({"x": np.ones((6, 2)), "y": np.array(["a", "b", ""] * 2)}, "label is missing"),
+        (dict.fromkeys(("x", "y", "xtest", "ytest"), np.ones(6)), "needs arrays"),
+        (dict.fromkeys(("x", "y", "x_train", "y_train"), np.ones(6)), "needs arrays"),
         ({"x": np.array([{}] * 6), "y": np.ones(6)}, "plain arrays"),
     ],
 )

@@ -98,9 +98,10 @@ def test_a_full_disk_loses_only_the_unit_being_written(path, monkeypatch):
     assert len(saved) == 5
 
 
-def test_a_damaged_unit_is_computed_again(path):
+def test_a_damaged_or_misplaced_unit_is_computed_again(path):
     first = run(path)
     unit = path.with_suffix(".nc.units") / "trial-1.npz"
+    unit.with_stem("trial-2").write_bytes(unit.read_bytes())
     unit.write_bytes(unit.read_bytes()[:500])
     xr.testing.assert_identical(run(path), first)
 
@@ -141,6 +142,7 @@ def test_changed_data_is_a_changed_study(path):
     ("text", "message"),
     [
         (STUDY.replace("trials", "trails"), "Did you mean 'trials'"),
+        (STUDY + "lambda = 1", "Did you mean 'ridge'"),
         (STUDY.replace("kind", "knid"), "Did you mean 'kind'"),
         (STUDY + "[quick]\nwidth = [4]", "Did you mean 'widths'"),
         (STUDY + "[data]\nsorce = 'digits'", "Did you mean 'source'"),

@@ -258,3 +258,35 @@ def test_bad_settings(change, message):
 def test_bad_sgd_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         validation.simulate_sgd(**SMALL, **settings)
+
+
+def test_standard_errors_match_the_scatter_between_test_sets():
+    """Each trial's own noise at a test point averages away, and must not be counted as shared."""
+
+    def noisy(x, y, x_test, rng):
+        return x_test[:, 0] + 2 * rng.normal(size=len(x_test))
+
+    runs = []
+    for seed, x in enumerate(np.random.default_rng(0).normal(size=(100, 150, 2))):
+        data = rf.Data(x, x[:, 1], x, x[:, 1])
+        runs.append(
+            validation.bias_variance(
+                noisy, data=data, samples=5, trials=30, test_points=100, seed=seed
+            )
+        )
+    found = xr.concat(runs, "run")
+    for term in ("bias", "variance", "total"):
+        reported = np.sqrt((found[f"{term}_se"] ** 2).mean())
+        assert reported / found[term].std(ddof=1) == pytest.approx(1, abs=3 / math.sqrt(2 * 99)), (
+            term
+        )
+
+
+def test_an_unstable_rate_has_diverged_before_it_shows():
+    rows, targets = np.diag([2.0, 1.0]), np.array([[1e-6], [1.0]])
+    with jax.enable_x64(True):
+        below, above = (
+            readouts.descend(rows, targets, 2, 0.0, jax.random.key(0), 2, rate, 3, 0.5, 1, False)
+            for rate in (0.74, 0.76)
+        )
+    assert np.isfinite(below).all() and np.isnan(above).all()

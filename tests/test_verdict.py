@@ -122,7 +122,12 @@ def test_the_plot_shows_estimates_on_the_theory(result):
     ax = validation.plot_simulation(result, quantity="init")
     markers = ax.containers[1].lines[0]
     np.testing.assert_allclose(markers.get_ydata().astype(float), result.init.sel(k=2))
-    line = ax.lines[-1]
-    np.testing.assert_allclose(line.get_ydata(), rf.risk(line.get_xdata(), 1, 1e-2, 2).init)
+    budgets, drawn = ax.lines[-1].get_data()
+    np.testing.assert_allclose(drawn, rf.risk(np.round(100 * budgets) // 2 / 50, 1, 1e-2, 2).init)
     with pytest.raises(ValueError, match="curves"):
         validation.plot_simulation(xr.concat([result] * 7, "run"))
+
+
+def test_too_few_trials_are_inconclusive():
+    verdict = validation.compare(validation.simulate_ridge(**SIZES | {"trials": 2}, ridge=1e-2))
+    assert (verdict.outcome, verdict.passed) == ("inconclusive", False)

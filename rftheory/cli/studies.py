@@ -76,7 +76,7 @@ def report(
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Print the verdict and draw the plots. Exit with status 1 if a term fails or SGD diverged."""
+    """Print the verdict and draw the plots. Exit with status 1 unless all is well."""
     from rftheory import validation
     from rftheory.validation.plots import describe, report_figure
     from rftheory.validation.verdict import has_theory
@@ -89,7 +89,7 @@ def report(
     tables: dict[str, pd.DataFrame] = {}
     if has_theory(found):
         verdict = validation.compare(found)
-        tables["terms"], outcome = verdict.table, "pass" if verdict.passed else "fail"
+        tables["terms"], outcome = verdict.table, verdict.outcome
         text = repr(verdict)
     else:
         tables["advantage"], outcome = (
@@ -121,7 +121,7 @@ def report(
         )
     else:
         print(describe(found), text, f"wrote {destination}", sep="\n\n")
-    raise typer.Exit(int(outcome in ("fail", "diverged")))
+    raise typer.Exit(int(outcome not in ("pass", "not judged")))
 
 
 def _record(result: "xr.Dataset") -> dict[str, Any]:
@@ -140,4 +140,5 @@ def _signs_of_advantage(result: "xr.Dataset") -> "pd.DataFrame":
         **({"diverged": result.diverged > 0} if "diverged" in result else {}),
     }
     table = xr.Dataset(signs).sum("width").reset_coords(drop=True).to_dataframe().reset_index()
-    return table[table.k > 1] if (table.k > 1).any() else table
+    is_telling = (table.k > 1) | (table.get("diverged", 0) > 0)
+    return table[is_telling] if is_telling.any() else table

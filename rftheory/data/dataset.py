@@ -1,6 +1,7 @@
 """A data set as the simulators take it, and the steps that bring raw arrays to that form."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from rftheory.errors import unknown_name
 
 HELD_OUT = 0.2
 MOST_CLASSES = 1000
+MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "#value!", "#ref!", "#div/0!", "#name?"}
 SCALINGS = ("columns", "global", "none")
 
 
@@ -73,11 +75,19 @@ def as_rows(name: str, values: ArrayLike) -> np.ndarray:
 
 
 def one_hot(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    classes, index = np.unique(labels, return_inverse=True)
-    if not 2 <= len(classes) <= MOST_CLASSES:
+    classes, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    for label in classes:
+        if str(label).strip().lower() in MISSING:
+            raise ValueError(f"a label is missing ({str(label)!r}); fill it in or remove its row")
+    if not 2 <= len(classes) <= min(MOST_CLASSES, 0.7 * len(labels)):
         raise ValueError(
-            f"the target has {len(classes):,} distinct labels, and classes need 2 to "
-            f"{MOST_CLASSES:,}; check the target, or pass labels='numbers'"
+            f"the target has {len(classes):,} distinct labels in {len(labels):,} rows, and classes "
+            f"need 2 to {MOST_CLASSES:,} that repeat; check the target, or pass labels='numbers'"
+        )
+    if counts.min() == 1:
+        rare = str(classes[counts.argmin()])
+        warnings.warn(
+            f"the label {rare!r} occurs only once; is it a slip, or cut short?", stacklevel=4
         )
     return np.eye(len(classes), dtype=np.float32)[index.ravel()], tuple(map(str, classes))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rftheory.data import idx, tables
-from rftheory.data.dataset import Data, prepare
+from rftheory.data.dataset import Data, as_rows, prepare
 from rftheory.errors import require, unknown_name
 
 NAMES = ("digits", *idx.ARCHIVES)
@@ -107,6 +107,11 @@ def _joined(
         raise ValueError(
             f"{place}: the inputs and targets, training then test, do not match: {shapes}"
         )
+    if y.dtype.kind != y_test.dtype.kind and {y.dtype.kind, y_test.dtype.kind} != {"i", "u"}:
+        raise ValueError(f"{place}: y is {y.dtype} but y_test is {y_test.dtype}; save them alike")
+    for name, array in (("x_test", x_test), ("y_test", y_test)):
+        if array.dtype.kind == "f":
+            as_rows(name, array)
     return np.concatenate([x, x_test]), np.concatenate([y, y_test]), len(y_test)
 
 
@@ -117,18 +122,24 @@ def _read_npz(path: Path) -> tuple[np.ndarray, np.ndarray, int | None]:
         if size > MOST_NPZ_BYTES:
             raise OSError(f"{path} unpacks to {size:,} bytes, past the limit of {MOST_NPZ_BYTES:,}")
         with np.load(path, allow_pickle=False) as stored:
-            keys = {key.lower().removesuffix("_train"): key for key in stored.files}
+            present = stored.files
+            keys = {key.lower().removesuffix("_train"): key for key in present}
             wanted = ("x", "y", "x_test", "y_test")
             arrays = {name: stored[keys[name]] for name in wanted if name in keys}
     except (zipfile.BadZipFile, EOFError, zlib.error):
         raise ValueError(f"{path} is truncated, or is not a .npz file; save it again") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}. Save plain arrays of numbers or strings") from None
-    if tuple(arrays) == wanted:
+    is_clear = len(keys) == len(present) and all(key in wanted for key in keys if "test" in key)
+    if is_clear and tuple(arrays) == wanted:
         return _joined(path, *arrays.values())
-    if tuple(arrays) != wanted[:2] or not all(array.ndim for array in arrays.values()):
+    if (
+        not is_clear
+        or tuple(arrays) != wanted[:2]
+        or not all(array.ndim for array in arrays.values())
+    ):
         raise ValueError(
-            f"{path} holds {sorted(keys.values())}; it needs arrays x and y, or x_train, y_train, "
+            f"{path} holds {sorted(present)}; it needs arrays x and y, or x_train, y_train, "
             "x_test and y_test"
         )
     return arrays["x"], arrays["y"], None

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from rftheory.data.dataset import MISSING
 from rftheory.errors import unknown_name
 
 MOST_BYTES = 200_000_000
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "—"}
+_FORMATTED = re.compile(r"\W*\d[\d\W]*")
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -36,7 +37,7 @@ def read_csv(
     path: Path, target: str, ignore: Sequence[str], as_classes: bool | None,
     encoding: str, delimiter: str | None, decimal: str | None,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """The inputs, and the target as numbers or, if it holds class labels, as strings."""
+    """The inputs, and the target as numbers or, if it holds text labels, as strings."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
     if delimiter is not None and len(delimiter) != 1:
@@ -58,11 +59,15 @@ def read_csv(
     labels = table.columns[target]
     _refuse_missing(table, target)
     if as_classes is None:
-        # One stray word among numbers is a mistake in the file, and not a class.
-        as_classes = not any(map(_NUMBER.fullmatch, labels))
-    mark = decimal or _decimal_mark(table, inputs if as_classes else [*inputs, target])
+        # One stray word among numbers is a mistake and not a class; so is $100 or 12%.
+        as_classes = not any(map(_NUMBER.fullmatch, labels)) and not all(
+            map(_FORMATTED.fullmatch, labels)
+        )
+    # Class codes are read as numbers, so that 1 and 1.0 are one class.
+    is_text = as_classes and not all(map(_NUMBER.fullmatch, labels))
+    mark = decimal or _decimal_mark(table, inputs if is_text else [*inputs, target])
     x = np.column_stack([_numbers(table, name, mark, f"ignore=[{name!r}]") for name in inputs])
-    return x, np.array(labels) if as_classes else _numbers(table, target, mark, "labels='classes'")
+    return x, np.array(labels) if is_text else _numbers(table, target, mark, "labels='classes'")
 
 
 def _read_text(path: Path, encoding: str) -> str:
@@ -116,6 +121,8 @@ def _read_table(path: Path, text: str, target: str, delimiter: str | None) -> _T
 
     named = max(number for number, name in enumerate(header, 1) if name)
     lines, body = [], []
+    # The csv module allows padding before an opening quote, but not after a closing one.
+    text = re.sub(rf'" +(?=[{re.escape(delimiter)}\n]|$)', '"', text)
     for line, cells in _rows(path, text, delimiter, strict=True):
         if line <= -negative_line:
             continue
@@ -135,7 +142,7 @@ def _read_table(path: Path, text: str, target: str, delimiter: str | None) -> _T
 
 
 def _refuse_missing(table: _Table, name: str) -> None:
-    rows = [row for row, cell in enumerate(table.columns[name]) if cell.lower() in _MISSING]
+    rows = [row for row, cell in enumerate(table.columns[name]) if cell.lower() in MISSING]
     if rows:
         raise ValueError(
             f"{table.where(name, rows[0])}: a value is missing ({table.columns[name][rows[0]]!r}), "

@@ -4,7 +4,6 @@ Generated from rftheory.symbolic: general, isotropic, corners and response.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
-# ruff: noqa: E501
 # fmt: off
 import jax.numpy as jnp
 from jax import Array

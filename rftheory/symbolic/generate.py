@@ -38,8 +38,7 @@ KERNELS = Path(__file__).parents[1] / "kernels"
 
 def _module(doc: str, sources: str, body: list[str], prelude: str = PRELUDE) -> str:
     header = (
-        f'"""{doc}\n\nGenerated from {sources}.\nDo not edit: run `{COMMAND}`.\n"""\n\n'
-        "# ruff: noqa: E501\n# fmt: off\n"
+        f'"""{doc}\n\nGenerated from {sources}.\nDo not edit: run `{COMMAND}`.\n"""\n\n# fmt: off\n'
     )
     return "\n\n".join([header + prelude, *body])
 

@@ -152,12 +152,15 @@ def run_trial(
             products[width] = _error_products(predictions, parts, draw.y_test)
 
     cells = [
-        _cell(products[width], products[models.member_width(width, k)], k)
+        _cell(products[width], products[models.member_width(width, k)], k, draw.test_blocks)
         for width in models.widths
         for k in models.ks
     ]
-    shape = (len(models.widths), len(models.ks), -1)
-    return {name: np.reshape([cell[name] for cell in cells], shape) for name in cells[0]}
+    shape = (len(models.widths), len(models.ks))
+    return {
+        name: np.reshape([cell[name] for cell in cells], shape + first.shape)
+        for name, first in cells[0].items()
+    }
 
 
 def _error_products(predictions: Floats, parts: Floats, y_test: Floats) -> Arrays:
@@ -191,7 +194,7 @@ def _error_products(predictions: Floats, parts: Floats, y_test: Floats) -> Array
     }  # fmt: skip
 
 
-def _cell(single: Arrays, members: Arrays, k: float) -> Arrays:
+def _cell(single: Arrays, members: Arrays, k: float, blocks: Floats | None) -> Arrays:
     def averaged(prefix: str) -> Floats:
         return members[f"{prefix}own"] / k + (1 - 1 / k) * members[f"{prefix}pair"]
 
@@ -206,4 +209,4 @@ def _cell(single: Arrays, members: Arrays, k: float) -> Arrays:
         "total": total,
         "chi": single["own"] + single["noise_own"] - total,
     }
-    return over_test_points(terms) | {"train": averaged("train_")}
+    return over_test_points(terms, blocks) | {"train": averaged("train_")}

@@ -7,20 +7,29 @@ import numpy as np
 from rftheory.results import Floats
 
 Arrays = dict[str, Floats]
-_SPREAD = "_spread"
+_BY_BLOCK = "_by_block"
 
 
-def over_test_points(values: Mapping[str, Floats]) -> Arrays:
-    """One trial's record: the mean of each quantity over its first axis, and its spread there."""
-    means = {name: value.mean(axis=0) for name, value in values.items()}
-    return means | {name + _SPREAD: value.var(axis=0, ddof=1) for name, value in values.items()}
+def over_test_points(values: Mapping[str, Floats], blocks: Floats | None) -> Arrays:
+    """One trial's record: each quantity's mean over its first axis, and each block's deviation.
+
+    `blocks` is (point, block): which fixed block of a finite test set each point lies in.
+    """
+    record = {name: value.mean(axis=0) for name, value in values.items()}
+    if blocks is not None:
+        weights = blocks * blocks.shape[1] / len(blocks)
+        record |= {
+            name + _BY_BLOCK: (value - record[name]).T @ weights for name, value in values.items()
+        }
+    return record
 
 
-def combine(trials: Iterable[Mapping[str, Floats]], test_pool: float) -> tuple[Arrays, np.ndarray]:
+def combine(trials: Iterable[Mapping[str, Floats]]) -> tuple[Arrays, np.ndarray]:
     """Each quantity and its `_se`, and for each cell the number of trials that diverged.
 
     Trials that draw from one finite test set share its sampling error, which their scatter cannot
-    show, so it is added. A cell with a diverged trial has no estimate: its survivors are no sample.
+    show. It shows in the differences between blocks that persist across trials, and is added.
+    A cell with a diverged trial has no estimate: its survivors are no fair sample.
     """
     means: Arrays = {}
     squares: Arrays = {}
@@ -31,10 +40,14 @@ def combine(trials: Iterable[Mapping[str, Floats]], test_pool: float) -> tuple[A
             change = value - means.get(name, 0.0)
             means[name] = means.get(name, 0.0) + change / count
             squares[name] = squares.get(name, 0.0) + change * (value - means[name])
+    scatter = {name: total / (count * (count - 1)) for name, total in squares.items()}
     found: Arrays = {}
-    for name in (name for name in means if not name.endswith(_SPREAD)):
-        variance = (
-            squares[name] / (count * (count - 1)) + means.get(name + _SPREAD, 0.0) / test_pool
-        )
+    for name in (name for name in means if not name.endswith(_BY_BLOCK)):
+        variance, by_block = scatter[name], name + _BY_BLOCK
+        if by_block in means:
+            persistent = means[by_block] ** 2 - scatter[by_block]
+            variance = variance + np.maximum(persistent.mean(axis=-1), 0) / (
+                persistent.shape[-1] - 1
+            )
         found |= {name: means[name], f"{name}_se": np.sqrt(variance)}
     return found, diverged

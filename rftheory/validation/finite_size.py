@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy import stats
 
 from rftheory import arguments
 from rftheory.activations import ActivationLike, resolve
@@ -18,7 +19,7 @@ from rftheory.validation.tasks import MOST_SIZE
 from rftheory.validation.verdict import JUDGED, compare
 
 _EXPONENTS = np.linspace(-1, 4, 1001)
-_RESOLVED = 4.0
+_FALSE_ALARM = 1e-4
 
 
 class FiniteSizeStudy(Study):
@@ -49,6 +50,12 @@ class FiniteSizeStudy(Study):
             raise ValueError("input_dims needs at least three different values, to fit a power law")
         p_over_n = arguments.scalar("p_over_n", p_over_n, like="p_over_n")
         n_over_d = arguments.scalar("n_over_d", n_over_d, like="n_over_d")
+        smallest = dimensions[0]
+        if round(n_over_d * smallest) < 2 or round(p_over_n * n_over_d * smallest) < 1:
+            raise ValueError(
+                f"at D = {smallest}, n_over_d and p_over_n leave N < 2 or P < 1; raise input_dims"
+            )
+        self._sizes = {"input_dims": dimensions, "p_over_n": p_over_n, "n_over_d": n_over_d}
         shared: dict[str, Any] = {
             "ridge": arguments.scalar("ridge", ridge, like="ridge"),
             "ks": arguments.whole_number("k", k, MOST_SIZE),
@@ -68,7 +75,9 @@ class FiniteSizeStudy(Study):
         }
 
     def settings(self) -> dict[str, Any]:
-        return {name: part.settings() for name, part in self.parts.items()}
+        shared = next(iter(self.parts.values())).settings()
+        derived = ("input_dim", "samples", "width")
+        return {name: value for name, value in shared.items() if name not in derived} | self._sizes
 
     def units(self) -> list[str]:
         return [f"{name}_{trial}" for trial in super().units() for name in self.parts]
@@ -110,12 +119,13 @@ def finite_size(**settings: Any) -> xr.Dataset:
 def fit_gaps(result: xr.Dataset) -> pd.DataFrame:
     """Fit gap = amplitude · D^(−exponent) to each term, by weighted least squares.
 
-    `low` and `high` bound the exponent at 95%, within −1 … 4. A gap that is not `resolved`, at four
-    standard errors, is too small to have an exponent, and its fit is NaN.
+    `low` and `high` bound the exponent at 95%, within −1 … 4. A gap that is not `resolved`, at a
+    level of 1e-4, or that fits no exponent in that range, gets NaN.
     """
     if "input_dim" not in result.dims:
         raise ValueError("result must come from finite_size, which varies input_dim")
     cells, rows = compare(result).cells, {}
+    resolved_above, margin = stats.t.isf([_FALSE_ALARM / 2, 0.025], result.trials - 1)
     powers = result.input_dim.values.astype(float) ** -_EXPONENTS[:, None]
     for term in JUDGED:
         gap, error = (cells[name].sel(term=term).values for name in ("gap", "se"))
@@ -129,8 +139,8 @@ def fit_gaps(result: xr.Dataset) -> pd.DataFrame:
         # The misfit at each exponent is a constant minus the square of this significance.
         significance = basis @ (gap / error) / np.linalg.norm(basis, axis=1)
         best = abs(significance).argmax()
-        if abs(significance[best]) > _RESOLVED:
-            allowed = _EXPONENTS[significance**2 > significance[best] ** 2 - 1.96**2]
+        if abs(significance[best]) > resolved_above and 0 < best < len(_EXPONENTS) - 1:
+            allowed = _EXPONENTS[significance**2 > significance[best] ** 2 - margin**2]
             rows[term] = {
                 "resolved": True,
                 "amplitude": significance[best] / np.linalg.norm(basis[best]),

@@ -59,11 +59,11 @@ class _LearnerStudy(Study):
             ensembles
         )
         return estimates.over_test_points(
-            {"bias": bias, "variance": variance, "total": bias + variance}
+            {"bias": bias, "variance": variance, "total": bias + variance}, draw.test_blocks
         )
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
-        found, _ = estimates.combine(map(result_of, self.units()), self.task.test_pool)
+        found, _ = estimates.combine(map(result_of, self.units()))
         return xr.Dataset(found, {"k": self.k} | self.task.parameters(), self.task.description())
 
 

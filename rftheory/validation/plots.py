@@ -19,11 +19,11 @@ _MARKERS = "o^sDv*"
 
 
 def plot_simulation(
-    result: xr.Dataset, ax: "Axes | None" = None, *, quantity: str = "total"
+    result: xr.Dataset, ax: "Axes | None" = None, *, quantity: str = "total", legend: bool = True
 ) -> "Axes":
     """Estimates against P/N with bars of two standard errors, and the theory where there is one.
 
-    Each K, and each value on any further axis, is a curve. A cross on the top edge marks a cell
+    Each K, and each value on any further axis, is a curve. A cross near the top marks a cell
     in which SGD diverged.
     """
     from rftheory import plot_style as style
@@ -35,45 +35,46 @@ def plot_simulation(
         raise ValueError(
             "result must come from simulate_ridge or simulate_sgd, with its width axis"
         )
-    if quantity == "chi" and "k" in result.dims and (result.k > 1).any():
-        result = result.isel(k=result.k > 1)
     others = [str(name) for name in result[quantity].dims if name != "width"]
     indices = list(itertools.product(*(range(result.sizes[name]) for name in others)))
     if len(indices) > _MOST_CURVES:
         raise ValueError(f"result has {len(indices)} curves; pick up to {_MOST_CURVES} with .sel()")
 
     ax = style.axes_or_new(ax)
+    colours = [*(f"C{number}" for number in range(10)), "black", "navy"]
     for number, index in enumerate(indices):
         curve = result.isel(dict(zip(others, index, strict=True))).sortby("width")
-        shown = [name for name in others if result.sizes[name] > 1 or name == "k"]
-        label = ", ".join(style.assignment(name, curve[name].item()) for name in shown)
-        budgets, colour = (curve.width / curve.samples).values, f"C{number}"
+        # χ₁ is zero, but keeps its colour, so that colours mean the same in every panel.
+        if quantity == "chi" and curve.k == 1 and (result.k > 1).any():
+            continue
+        label = ", ".join(style.assignment(name, curve[name].item()) for name in others)
+        budgets, colour = (curve.width / curve.samples).values, colours[number]
         ax.errorbar(
             budgets, curve[quantity], 2 * curve[f"{quantity}_se"], color=colour, label=label,
             marker=_MARKERS[number % len(_MARKERS)], markersize=3, elinewidth=0.8, linewidth=0.8,
             linestyle="none" if has_theory(result) else ":",
         )  # fmt: skip
         if has_theory(result):
-            # Between whole member widths, so that the line is smooth.
-            widths = xr.DataArray(
-                np.geomspace(curve.width[0].item(), curve.width[-1].item(), 400), dims="fine"
-            )
-            line = predict(curve, widths, widths / curve.k if curve.split else widths)[quantity]
+            between = np.geomspace(curve.width[0].item(), curve.width[-1].item(), 400).round()
+            widths = xr.DataArray(np.union1d(between, curve.width), dims="fine")
+            line = predict(curve, widths, widths // curve.k if curve.split else widths)[quantity]
             ax.plot(widths / curve.samples, style.with_gaps(line), color=colour, linewidth=1)
         if "diverged" in curve and curve.diverged.any():
             lost = budgets[curve.diverged.values > 0]
             ax.plot(
                 lost,
-                np.full(len(lost), 0.98),
+                np.full(len(lost), 0.98 - 0.025 * number),
                 "x",
                 color=colour,
                 transform=ax.get_xaxis_transform(),
-                label="diverged",
             )
     if quantity == "chi":
         ax.axhline(0, color="grey", linewidth=0.6)
+    style.crop_spikes(ax, result[quantity].values)
     ax.set(xscale="log", xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(result[quantity]))
-    ax.legend(fontsize="small", ncols=1 + len(indices) // 6)
+    ax.xaxis.set_minor_formatter("")
+    if legend and others:
+        ax.legend(fontsize="small", ncols=1 + len(indices) // 6)
     return ax
 
 
@@ -116,6 +117,7 @@ def report_figure(result: xr.Dataset) -> "Figure":
 
     from rftheory import plot_style as style
 
+    sizes, notes = dict(result.sizes), ["bars are two standard errors"]
     if "input_dim" in result.dims:
         figure = Figure(figsize=(7, 5), layout="constrained")
         plot_gaps(result, figure.subplots())
@@ -132,8 +134,20 @@ def report_figure(result: xr.Dataset) -> "Figure":
                 ax.text(0.5, 0.5, "no label noise was added", ha="center", transform=ax.transAxes)
                 ax.set_axis_off()
             else:
-                plot_simulation(result, ax, quantity=quantity)
-    figure.suptitle(style.as_text(describe(result)))
+                plot_simulation(result, ax, quantity=quantity, legend=False)
+        figure.legend(
+            *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3
+        )
+    if has_theory(result):
+        notes.append("lines are fits" if "input_dim" in result.dims else "lines are the theory")
+    if "diverged" in result and result.diverged.any():
+        notes.append("crosses mark divergence")
+    notes += [
+        f"{n} of {sizes[name]} values of {name} shown"
+        for name, n in result.sizes.items()
+        if n < sizes[name]
+    ]
+    figure.suptitle(style.as_text(f"{describe(result)}\n{'; '.join(notes)}"), fontsize="medium")
     return figure
 
 

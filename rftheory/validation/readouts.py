@@ -16,8 +16,9 @@ from rftheory.validation.features import matmul
 
 # Past this bound on its condition number, a Gram matrix could lose more than ten digits.
 MOST_CONDITION = 1e10
-DIVERGED_ABOVE = 100
-"""A run has diverged if its objective ends above this multiple of where it started."""
+DIVERGED_ABOVE = 10
+"""A run has also diverged if its objective ends above this multiple of where it started."""
+_POWER_STEPS = 30
 _MOST_FACTORISATIONS = 4
 
 
@@ -139,6 +140,19 @@ def descend(
     predictions = matmul(design, weights)
     norm = jnp.sum(weights * (predictions[:samples] if is_kernel else weights))
     objective = jnp.sum((predictions[:samples] - targets) ** 2) + penalty * jnp.abs(norm)
-    return jnp.where(objective <= DIVERGED_ABOVE * jnp.sum(targets**2), predictions, jnp.nan)[
-        :, None
-    ]
+    # Past this rate the mean iterate grows geometrically, however few steps have been taken.
+    curvature = 2 * (_top_eigenvalue(train, is_kernel, key) + penalty) / (samples * outputs)
+    is_stable = rate * curvature < 2 * (1 + momentum)
+    is_stable &= objective <= DIVERGED_ABOVE * jnp.sum(targets**2)
+    return jnp.where(is_stable, predictions, jnp.nan)[:, None]
+
+
+def _top_eigenvalue(train: Array, is_kernel: bool, key: Array) -> Array:
+    """Of the Gram matrix, from below, by power iteration."""
+
+    def multiply(_: int, vector: Array) -> Array:
+        image = matmul(train, vector / jnp.maximum(jnp.linalg.norm(vector), 1e-300))
+        return image if is_kernel else matmul(train.T, image)
+
+    start = jax.random.normal(key, train.shape[1:], jnp.float64)
+    return jnp.linalg.norm(lax.fori_loop(0, _POWER_STEPS, multiply, start))

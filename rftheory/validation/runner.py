@@ -1,5 +1,6 @@
 """Run a study unit by unit, so that it survives being killed, and store its result."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -42,6 +43,8 @@ class _Units:
 
     def __init__(self, folder: Path, study: Study) -> None:
         self.folder, manifest = folder, folder / "study.json"
+        identity_text = json.dumps(study.identity(), sort_keys=True)
+        self._study = hashlib.sha256(identity_text.encode()).hexdigest()
         if manifest.exists():
             try:
                 stored = json.loads(manifest.read_text(encoding="utf-8"))
@@ -61,15 +64,24 @@ class _Units:
         self.environments: dict[str, set[str]] = {}
 
     def has(self, unit: str) -> bool:
-        """A unit that no longer reads back is computed again."""
+        """A unit that no longer reads back, or was copied from elsewhere, is computed again."""
         try:
-            self._read(unit)
-        except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            return self._label(unit).items() <= self._read(unit)[1].items()
+        except (
+            FileNotFoundError,
+            EOFError,
+            KeyError,
+            ValueError,
+            RuntimeError,
+            zipfile.BadZipFile,
+        ):
             return False
-        return True
+
+    def _label(self, unit: str) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, "study": self._study, "unit": unit}
 
     def save(self, unit: str, arrays: Arrays) -> None:
-        record = json.dumps({"format_version": FORMAT_VERSION, "environment": environment()})
+        record = json.dumps(self._label(unit) | {"environment": environment()})
         contents: dict[str, Any] = {**arrays, _RECORD: record}
         with files.replacing(self.folder / f"{unit}.npz") as temporary:
             np.savez(temporary, **contents)

@@ -113,7 +113,7 @@ class _EnsembleStudy(Study):
         return run_trial(self.task, self.models, self._choose_fit, self.seed_of(unit))
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
-        found, diverged = estimates.combine(map(result_of, self.units()), self.task.test_pool)
+        found, diverged = estimates.combine(map(result_of, self.units()))
         coordinates, models = self._coordinates(), self.models
         shape = tuple(map(len, coordinates.values()))
         if self.kind == "sgd":

@@ -93,7 +93,8 @@ def _data_options(table: dict[str, Any], base: Path, override: Any) -> dict[str,
     for key, value in table.items():
         if key not in accepted:
             raise ValueError(unknown_name("key in [data]", key, accepted))
-        if not isinstance(value, str) and not (key == "ignore" and isinstance(value, list)):
+        items = value if key == "ignore" and isinstance(value, list) else [value]
+        if not all(isinstance(item, str) for item in items):
             raise ValueError(f"{key} in [data] must be text in quotes; got {value!r}")
     options = {"source": "digits"} | table
     # Paths in a study are relative to its file, so that it runs from anywhere.
@@ -121,7 +122,7 @@ def _expand_range(name: str, table: dict[str, Any]) -> list[float]:
     if name not in _WHOLE_RANGES:
         # Rounded, so that the study is the same one under another maths library.
         return [float(f"{value:.12g}") for value in values]
-    if count > high - low + 1:
+    if count > high - low + 1 or not (low.is_integer() and high.is_integer()):
         raise ValueError(
             f"{name} has no {count} whole numbers from {low:g} to {high:g}; lower count"
         )

@@ -11,6 +11,7 @@ from rftheory.data import Data
 from rftheory.results import Floats
 
 MOST_SIZE = 10**9
+_TEST_BLOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Draw:
     noise: Floats
     x_test: Floats
     y_test: Floats
+    test_blocks: Floats | None
+    """For a finite test set, the fixed block that each point lies in, one-hot."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Task:
                 raise ValueError(
                     f"samples={samples:,}, but {data.name} has {len(data.x):,} training rows"
                 )
+            if len(data.x_test) < 2:
+                raise ValueError("data needs at least two test rows, to give a standard error")
             input_dim, test_points = data.x.shape[1], min(test_points, len(data.x_test))
         unit = 1.0 if data is None else 0.0
         given = {
@@ -81,11 +86,6 @@ class Task:
     def outputs(self) -> int:
         return 1 if self.data is None else self.data.y.shape[1]
 
-    @property
-    def test_pool(self) -> float:
-        """How many test points there are to draw from."""
-        return math.inf if self.data is None else len(self.data.x_test)
-
     def parameters(self) -> dict[str, Any]:
         names = ["samples", "input_dim", "noise_std"]
         names += ["signal", "nonlinear"] if self.data is None else []
@@ -99,6 +99,7 @@ class Task:
         return found
 
     def draw(self, rng: np.random.Generator) -> Draw:
+        blocks = None
         if self.data is None:
             x = rng.standard_normal((2, self.samples, self.input_dim), np.float64)
             x_test = rng.standard_normal((self.test_points, self.input_dim), np.float64)
@@ -109,9 +110,15 @@ class Task:
                 [rng.choice(len(data.x), self.samples, replace=False) for _ in range(2)]
             )
             test = rng.choice(len(data.x_test), self.test_points, replace=False)
+            count = min(_TEST_BLOCKS, len(data.x_test))
+            blocks = np.eye(count)[
+                np.random.default_rng(0).permutation(len(data.x_test))[test] % count
+            ]
             drawn = (data.x[rows], data.y[rows], data.x_test[test], data.y_test[test])
             x, y, x_test, y_test = (array.astype(np.float64) for array in drawn)
-        return Draw(x, y, self.noise_std * rng.standard_normal(y.shape, np.float64), x_test, y_test)
+        return Draw(
+            x, y, self.noise_std * rng.standard_normal(y.shape, np.float64), x_test, y_test, blocks
+        )
 
     def _target(self, x: Floats) -> Floats:
         pairs = self.input_dim // 2

@@ -19,6 +19,7 @@ Theory = Callable[..., Risk[Any]]
 # The allowance includes what this many more or fewer features and samples would change.
 FEATURES, SAMPLES = 1, 2
 _ROUNDING = 1e-12
+_HEADLINES = {"pass": "PASSED", "fail": "FAILED", "inconclusive": "INCONCLUSIVE: run more trials"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,8 +32,17 @@ class Verdict:
     critical: float
 
     @property
+    def outcome(self) -> str:
+        """Pass, fail, or inconclusive if sampling error could hide a doubled total."""
+        if self.table.failed.sum():
+            return "fail"
+        total = self.cells.sel(term="total")
+        is_blind = total.judged & (self.critical * total.se > total.theory) & (total.theory > 0)
+        return "inconclusive" if 2 * is_blind.sum() > total.judged.sum() else "pass"
+
+    @property
     def passed(self) -> bool:
-        return bool(self.table.failed.sum() == 0)
+        return self.outcome == "pass"
 
     def __bool__(self) -> bool:
         return self.passed
@@ -47,7 +57,7 @@ class Verdict:
         }
         return (
             f"{self.table.to_string(formatters=formats, na_rep='')}\n"
-            f"{'PASSED' if self.passed else 'FAILED'}. A cell's limit is {self.critical:.2f} "
+            f"{_HEADLINES[self.outcome]}. A cell's limit is {self.critical:.2f} "
             f"standard errors (level {self.alpha:g} over {self.table.cells.sum()} cells) "
             "plus the finite-size allowance.\nGaps and limits are relative to the theory, or for "
             "chi to its total. worst_ratio is gap/limit."
