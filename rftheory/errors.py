@@ -16,6 +16,7 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:
     """Say that `name` is unknown, suggest the nearest choice, and list them all."""
     options = list(choices)
     nearest = [meant for meant in _SYMBOLS.get(str(name).lower(), ()) if meant in options]
+    nearest += [option for option in options if option.lower() == str(name).lower()]
     nearest += difflib.get_close_matches(str(name), options, n=1)
     suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"unknown {kind} {name!r}.{suggestion} Choose from: {', '.join(options)}"

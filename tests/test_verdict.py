@@ -131,3 +131,19 @@ def test_the_plot_shows_estimates_on_the_theory(result):
 def test_too_few_trials_are_inconclusive():
     verdict = validation.compare(validation.simulate_ridge(**SIZES | {"trials": 2}, ridge=1e-2))
     assert (verdict.outcome, verdict.passed) == ("inconclusive", False)
+
+
+def test_a_saturating_activation_passes_where_the_bias_is_tiny():
+    """The inputs' unequal norms leave a bias of about 0.2/D, here as large as the theory's."""
+    found = validation.simulate_ridge(
+        input_dim=40,
+        samples=80,
+        widths=[480],
+        ridge=1e-3,
+        activation="tanh",
+        noise_std=0,
+        trials=60,
+    )
+    verdict = validation.compare(found)
+    assert (verdict.cells.gap > verdict.critical * verdict.cells.se).sel(term="bias").all()
+    assert verdict.passed

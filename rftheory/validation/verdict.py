@@ -115,7 +115,13 @@ def _allowance(result: xr.Dataset, member_width: xr.DataArray, theory: Theory) -
     share = (1 + 2 * (df / result.input_dim) ** 2) / result.samples
     sources = {"noise": noise, "total": centre.bias + noise, "train": centre.bias + noise}
     unexplained = xr.Dataset({name: sources.get(str(name), centre.bias) for name in centre})
-    return (
+    # An input's norm varies by 1/√D. Unless the activation is homogeneous its gain varies too,
+    # which turns a share 1/D of what has been learned into a nonlinear target.
+    learned = np.maximum(result.signal**2 + result.nonlinear**2 - centre.bias, 0)
+    nonlinear = np.sqrt(result.nonlinear**2 + learned / result.input_dim)
+    rougher = result.assign_coords(nonlinear=nonlinear.variable)
+    by_norms = predict(rougher, member_width, member_width, theory).reset_coords(drop=True) - centre
+    return abs(by_norms) + (
         xr.ufuncs.maximum(*by_width)
         + xr.ufuncs.maximum(*by_samples)
         + centre * 2 / result.input_dim
