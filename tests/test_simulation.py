@@ -290,3 +290,11 @@ def test_an_unstable_rate_has_diverged_before_it_shows():
             for rate in (0.74, 0.76)
         )
     assert np.isfinite(below).all() and np.isnan(above).all()
+
+
+def test_a_diverged_single_model_is_reported_though_only_chi_needs_it():
+    with pytest.warns(UserWarning, match="diverged"):
+        found = validation.simulate_sgd(
+            **SMALL | {"widths": [400], "ks": [100]}, batch_size=12, rate=0.3, iterations=50
+        )
+    assert np.isfinite(found.total).all() and found.chi.isnull().all() and found.diverged == 3

@@ -29,13 +29,14 @@ def combine(trials: Iterable[Mapping[str, Floats]]) -> tuple[Arrays, np.ndarray]
 
     Trials that draw from one finite test set share its sampling error, which their scatter cannot
     show. It shows in the differences between blocks that persist across trials, and is added.
-    A cell with a diverged trial has no estimate: its survivors are no fair sample.
+    A diverged trial leaves no estimate, since the survivors are no fair sample. χ is lost if
+    either of its two models diverges.
     """
     means: Arrays = {}
     squares: Arrays = {}
     count, diverged = 0, np.array(0)
     for count, trial in enumerate(trials, 1):
-        diverged = diverged + np.isnan(trial["total"])
+        diverged = diverged + np.isnan(trial.get("chi", trial["total"]))
         for name, value in trial.items():
             change = value - means.get(name, 0.0)
             means[name] = means.get(name, 0.0) + change / count

@@ -120,8 +120,8 @@ class _EnsembleStudy(Study):
             found["diverged"] = diverged
             if diverged.any():
                 warnings.warn(
-                    f"SGD diverged in {np.count_nonzero(diverged)} of {diverged.size} cells, which "
-                    "have no estimates; see `diverged`, and lower the rate",
+                    f"SGD diverged in {np.count_nonzero(diverged)} of {diverged.size} cells, where "
+                    "estimates are NaN; see `diverged`, and lower the rate",
                     stacklevel=2,
                 )
         elif diverged.any():
@@ -298,7 +298,8 @@ def simulate_sgd(**settings: Any) -> xr.Dataset:
 
     The objective is the ridge objective divided by the number of outputs, and `weight_variance`
     defaults to 1/3: the two scalings under which the paper's rate of 0.01 is stable. `diverged`
-    counts the trials that diverged in each cell; such a cell's estimates are NaN.
+    counts the trials in which a cell's ensemble, or the single model that χ compares it with,
+    diverged. The estimates that depend on such a run are NaN.
 
     Args:
         batch_size, rate, iterations: Numbers or lists. Each is an axis of the result.
