@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -188,3 +189,15 @@ def test_the_exit_status_reflects_the_verdict(path, run_command):
         run_command("run study.toml --out sgd.nc")
     assert "diverged in 4 cells" in run_command("report sgd.nc", status=1)
     assert "Did you mean 'ridge-mnist'" in run_command("run ridge-minst", status=2)
+
+
+def test_recorded_results_still_open_and_figure_5_passes():
+    folder = Path(__file__).parents[1] / "validation" / "results"
+    results = {path.stem: validation.load_result(path) for path in folder.glob("*.nc")}
+    assert results["figure-7"].setting.values.tolist() == ["A", "B", "R"]
+    assert (
+        json.loads(results["figure-5"].study) == validation.load_study("ridge-synthetic").identity()
+    )
+    verdict = validation.compare(results["figure-5"])
+    assert verdict.passed
+    assert verdict.table.median_gap["total"] < 0.02 and verdict.table.worst_gap["total"] < 0.05
