@@ -22,7 +22,7 @@ _ROUNDING = 1e-14
 def _lobatto() -> tuple[Floats, Floats]:
     """Nodes and weights on [0, 1]. They include the ends, so no kink hides beside an edge."""
     top = legendre.Legendre.basis(_ORDER - 1)
-    inner = top.deriv().roots()
+    inner = top.deriv().roots().real
     inner = inner - top.deriv()(inner) / top.deriv(2)(inner)
     nodes = np.concatenate([[-1.0], inner, [1.0]])
     weights = 1 / top(nodes) ** 2

@@ -129,9 +129,9 @@ def _standardise(
         mean, spread = map(np.asarray, scale)
     elif scale in SCALINGS:
         axis = 0 if scale == "columns" else None
-        mean, spread = train.mean(axis, dtype=np.float64), train.std(axis, dtype=np.float64)
+        mean = np.asarray(train.mean(axis, dtype=np.float64))
         # Rounding leaves a constant column a tiny spread, which must not be blown up to one.
-        spread = np.where(np.ptp(train, axis) > 0, spread, 1.0)
+        spread = np.where(np.ptp(train, axis) > 0, train.std(axis, dtype=np.float64), 1.0)
     else:
         raise ValueError(unknown_name("scale", scale, SCALINGS))
     scaled = inputs - mean.astype(inputs.dtype)

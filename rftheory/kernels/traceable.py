@@ -19,7 +19,7 @@ def is_traced(values: Any) -> bool:
 
 def float64_arrays(given: Mapping[str, Any], activation: Any, is_split: bool) -> dict[str, Array]:
     """The arguments, with `mu1` and `mu_star`, broadcast. Only untraced values can be checked."""
-    if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+    if jax.dtypes.canonicalize_dtype(jnp.float64) != jnp.float64:
         raise RuntimeError(
             "rftheory's kernels need 64-bit JAX. Put `with jax.enable_x64(True):` around your "
             "outermost jit, vmap or grad call, or call rftheory.risk, which does so itself"
