@@ -15,7 +15,8 @@ _ORDER = 16
 _BLOCK = 2048
 _MAX_PANELS = 20_000
 _MAX_DEPTH = 70
-_TOLERANCE = 1e-15
+# Below rounding, because at a jump the two estimates can agree better than they are right.
+_TOLERANCE = 2e-17
 _ROUNDING = 1e-14
 
 
