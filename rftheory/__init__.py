@@ -1,50 +1,58 @@
 """With a fixed parameter budget, is one wide random-feature model better than K narrow ones?"""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rftheory import kernels
+from rftheory import analysis, kernels
 from rftheory._version import __version__
-from rftheory.activations import Activation
-from rftheory.activations import resolve as activation
-from rftheory.conventions import convert_ridge
-from rftheory.data import Data, load_data
-from rftheory.optima import (
-    OptimalK,
-    OptimalRidge,
-    TunedAdvantage,
+from rftheory.activations.resolution import Activation
+from rftheory.activations.resolution import resolve as activation
+from rftheory.analysis.maps import load_map, save_map
+from rftheory.api.conventions import convert_ridge
+from rftheory.api.gaussian import (
+    advantage,
     optimal_k,
     optimal_ridge,
+    phase,
+    phase_map,
+    risk,
+    sign_changes,
     tuned_advantage,
 )
-from rftheory.phases import phase, sign_changes
-from rftheory.results import Advantage, Risk, StandardError
-from rftheory.spectra.cautions import PredictionWarning
-from rftheory.spectra.spectrum import Spectrum
-from rftheory.theory import advantage, risk
+from rftheory.api.records import OptimalK, OptimalRidge, TunedAdvantage
+from rftheory.api.spectrum import Spectrum
+from rftheory.core.errors import PredictionWarning
+from rftheory.core.exports import on_demand
+from rftheory.core.model import Model
+from rftheory.core.parameters import Output, Parameter
+from rftheory.core.results import Advantage, Risk, StandardError
+from rftheory.data import Data, load_data
+from rftheory.models.gaussian import GAUSSIAN
 
 if TYPE_CHECKING:
-    from rftheory.abc_regions import plot_abc_regions
-    from rftheory.maps import load_map, phase_map, save_map
-    from rftheory.plots import (
+    from rftheory.analysis.plan import Plan
+    from rftheory.plotting.abc_regions import plot_abc_regions
+    from rftheory.plotting.maps import (
         plot_curve,
         plot_decomposition,
         plot_k_against_ridge,
         plot_phase_map,
-        plot_plan,
     )
-    from rftheory.spectra.planning import Plan
+    from rftheory.plotting.plans import plot_plan
     from rftheory.symbolic.activation_moments import moments
     from rftheory.symbolic.compiled import to_jax
     from rftheory.symbolic.derivation import derive
     from rftheory.symbolic.parametrization import Parametrization
 
 __all__ = [
+    "GAUSSIAN",
     "Activation",
     "Advantage",
     "Data",
+    "Model",
     "OptimalK",
     "OptimalRidge",
+    "Output",
+    "Parameter",
     "Parametrization",
     "Plan",
     "PredictionWarning",
@@ -55,6 +63,7 @@ __all__ = [
     "__version__",
     "activation",
     "advantage",
+    "analysis",
     "convert_ridge",
     "derive",
     "kernels",
@@ -78,23 +87,20 @@ __all__ = [
     "tuned_advantage",
 ]
 
-# SymPy, xarray and Matplotlib are imported only by those who use them.
-_LAZY = {
-    "Plan": "spectra.planning",
-    "derive": "symbolic.derivation",
-    "moments": "symbolic.activation_moments",
-    "to_jax": "symbolic.compiled",
-    **dict.fromkeys(("load_map", "phase_map", "save_map"), "maps"),
-    **{name: "plots" for name in __all__ if name.startswith("plot_")},
-    "plot_abc_regions": "abc_regions",
-    "Parametrization": "symbolic.parametrization",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'rftheory' has no attribute {name!r}")
-    return getattr(import_module(f"rftheory.{_LAZY[name]}"), name)
+# SymPy, pandas and Matplotlib are imported only by those who use them.
+__getattr__ = on_demand(
+    __name__,
+    {
+        "analysis.plan": "Plan",
+        "plotting.abc_regions": "plot_abc_regions",
+        "plotting.maps": "plot_curve plot_decomposition plot_k_against_ridge plot_phase_map",
+        "plotting.plans": "plot_plan",
+        "symbolic.activation_moments": "moments",
+        "symbolic.compiled": "to_jax",
+        "symbolic.derivation": "derive",
+        "symbolic.parametrization": "Parametrization",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -5,7 +5,7 @@ Run it on an idle Linux machine. It exits with status 1 if a target is missed.
 
 import sys
 
-from rftheory.validation.devices import environment
+from rftheory.validation.running.devices import environment
 from validation import (
     benchmark_cluster,
     benchmark_deep,

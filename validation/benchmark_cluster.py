@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from rftheory import validation
-from rftheory.validation import cluster
-from rftheory.validation.study import Study
+from rftheory.validation.running import cluster
+from rftheory.validation.running.study import Study
 from validation.measure import report
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import optax
 
 import rftheory as rf
-from rftheory.validation.deep import networks
-from rftheory.validation.deep.study import DeepStudy
+from rftheory.validation.kinds import KINDS
+from rftheory.validation.networks.deep import networks
+from rftheory.validation.networks.deep.study import DeepStudy
 from validation.measure import PEAK_BYTES, in_new_process, median_seconds, report
 
 ROWS, BATCH = 256, 128
@@ -67,7 +68,9 @@ def run() -> list[bool]:
         np.eye(10, dtype=np.float32)[rng.integers(10, size=ROWS)],
     )
     for model, width in (("resnet18", 7), ("vit", 48)):
-        study = DeepStudy(data=rf.Data(x, y, x, y), model=model, widths=[width], schedules={"a": 1})
+        study = KINDS["deep"].build(
+            data=rf.Data(x, y, x, y), model=model, widths=[width], schedules={"a": 1}
+        )
         loops = our_loop(study, width), plain_loop(study, width)
         median_seconds(*loops, repeats=1)
         ours, plain = median_seconds(*loops, repeats=7)

@@ -14,7 +14,7 @@ from sklearn import datasets
 import rftheory as rf
 from rftheory import validation
 from rftheory.data.dataset import prepare
-from rftheory.validation.simulations import RidgeStudy
+from rftheory.validation.kinds import KINDS
 
 RESULTS = Path(__file__).with_name("results")
 IMAGES = {"mnist": "figure-6", "fashion-mnist": "fashion-mnist", "cifar10": "cifar10"}
@@ -24,7 +24,7 @@ TABLES = {"diabetes": datasets.load_diabetes, "breast-cancer": datasets.load_bre
 def record_images(name: str, path: str) -> None:
     data = rf.load_data(path) if name == "cifar10" else rf.load_data(name, folder=path)
     widths = validation.load_study("ridge-mnist", data="digits").models.widths
-    study = RidgeStudy(data=data, samples=784, widths=widths, ridge=1e-2)
+    study = KINDS["ridge"].build(data=data, samples=784, widths=widths, ridge=1e-2)
     validation.run_study(study, RESULTS / f"{IMAGES[name]}.nc")
 
 
@@ -32,7 +32,7 @@ def record_table(name: str) -> None:
     table = TABLES[name]()
     data = prepare(name, table.data, table.target, None, name != "diabetes", "columns")
     widths = np.unique(np.geomspace(4, 1000, 25).round())
-    study = RidgeStudy(data=data, samples=100, widths=widths, ridge=1e-2, trials=200)
+    study = KINDS["ridge"].build(data=data, samples=100, widths=widths, ridge=1e-2, trials=200)
     validation.run_study(study, RESULTS / f"{name}.nc")
 
 

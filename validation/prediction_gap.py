@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import rftheory as rf
-from rftheory.spectra.kernel_matrix import lower_kernel
+from rftheory.models.spectra.kernel_matrix import lower_kernel
 
 ROWS, SAMPLES, RIDGE, POOL = 5000, 784, 1e-2, 8000
 TRIALS = {8: 800, 45: 300, 250: 80, 789: 40, 2488: 20}

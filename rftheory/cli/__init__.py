@@ -2,19 +2,24 @@
 
 import sys
 import warnings
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from rftheory._version import __version__
-from rftheory.cli import formulas, numbers, parametrizations, prediction, studies
-from rftheory.errors import UnitsFailed
+from rftheory.analysis.values import checked_model
+from rftheory.cli import figures, formulas, numbers, parametrizations, prediction, studies
+from rftheory.core.errors import UnitsFailed
+from rftheory.core.model import Model
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_new_app = partial(
+    typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+app = _new_app()
 app.command()(formulas.derive)
-app.command()(numbers.risk)
-app.command()(numbers.phase_map)
-app.command()(numbers.figures)
+numbers.BUILT_IN.add_to(app)
+app.command()(figures.figures)
 app.command()(prediction.predict)
 app.command()(parametrizations.abc)
 app.command()(studies.run)
@@ -36,11 +41,17 @@ def _options(
     """With a fixed parameter budget, is one wide model better than K narrow ones?"""
 
 
-def main(argv: list[str] | None = None) -> None:
-    """Run the command. A user's mistake prints one message and exits with status 2."""
+def main(argv: list[str] | None = None, *, model: Model | None = None) -> None:
+    """Run the command. A user's mistake prints one message and exits with status 2.
+
+    With a `model`, the commands are `risk` and `phase-map`, with that model's options.
+    """
+    chosen = app if model is None else _new_app()
+    if model is not None:
+        numbers.ModelCommands(checked_model(model)).add_to(chosen)
     warnings.formatwarning = lambda message, *details, **more: f"warning: {message}\n"
     try:
-        app(argv, prog_name="rftheory")
+        chosen(argv, prog_name="rftheory" if model is None else None)
     except (ValueError, OSError, ModuleNotFoundError, UnitsFailed) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, UnitsFailed) else 2)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import rftheory as rf
-from rftheory import files
 from rftheory.cli import options, output
+from rftheory.core import files
 
 FORMAT_VERSION = 1
 

@@ -1,162 +1,219 @@
-"""`rftheory risk`, `phase-map` and `figures`."""
+"""`rftheory risk` and `phase-map`, whose options come from the parameters of a model."""
 
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import rftheory as rf
-from rftheory import files
 from rftheory.cli import options, output
+from rftheory.core import files
+from rftheory.core.model import Model
+from rftheory.core.parameters import Choice, Parameter
+from rftheory.models.spectral import SPECTRAL_PARAMETERS
 
 if TYPE_CHECKING:
     import xarray as xr
 
 DATA_SUFFIXES = (".nc", ".csv", ".json")
+_SPECTRUM_PANEL = "For a saved spectrum"
 
 
-def risk(
-    p_over_n: options.POverN = None,
-    n_over_d: options.NOverD = "10",
-    ridge: options.Ridge = "1e-2",
-    k: options.Members = "1",
-    signal: options.Signal = "1",
-    noise_std: options.NoiseStd = "1",
-    nonlinear: options.Nonlinear = "0",
-    activation: options.Activation = "relu",
-    split: options.Split = True,
-    p_over_d: options.POverD = None,
-    json: options.Json = False,
-    out: Annotated[Path | None, typer.Option(help="Also write a .nc, .csv or .json file.")] = None,
-) -> None:
-    """Print the test error at one point, term by term, and for K > 1 the advantage.
+@dataclass(frozen=True)
+class ModelCommands:
+    """The two commands for one model."""
 
-    With no budget given, P/N is 2.
-    """
-    destination = files.checked_destination(out, DATA_SUFFIXES) if out else None
-    texts = {
-        "p_over_n": "2" if p_over_n is None and p_over_d is None else p_over_n,
-        "p_over_d": p_over_d, "n_over_d": n_over_d, "ridge": ridge, "k": k,
-        "signal": signal, "noise_std": noise_std, "nonlinear": nonlinear,
-    }  # fmt: skip
-    given = {name: options.number(name, text) for name, text in texts.items() if text is not None}
-    point = rf.phase_map(**given, activation=options.activation(activation), split=split)
-    if destination:
-        _write(point, destination)
-    if json:
-        print(output.as_json(_document(point)))
-        return
-    print(_describe(point))
-    for name in rf.Risk.field_names() + (rf.Advantage.field_names() if point.k > 1 else ()):
-        print(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
+    model: Model
+    usual: Mapping[str, str] = field(default_factory=dict)
+    """Values for the parameters that have no default in Python."""
+    spans: Mapping[str, str] = field(default_factory=dict)
+    """Ranges for those that become a map's axes, until it has two."""
+    takes_spectrum: bool = False
 
-
-def phase_map(
-    p_over_n: options.POverN = None,
-    n_over_d: options.NOverD = None,
-    ridge: options.Ridge = "1e-2",
-    k: options.Members = "2",
-    signal: options.Signal = "1",
-    noise_std: options.NoiseStd = "1",
-    nonlinear: options.Nonlinear = "0",
-    activation: options.Activation = "relu",
-    split: options.Split = True,
-    p_over_d: options.POverD = None,
-    quantity: Annotated[
-        str, typer.Option(metavar="NAME", help="What to draw: chi, increment, total, bias, …")
-    ] = "chi",
-    limit: Annotated[
-        float | None, typer.Option(help="The value at the end of the colour scale.")
-    ] = None,
-    json: options.Json = False,
-    out: Annotated[
-        list[Path] | None,
-        typer.Option(
-            help="A .png, .pdf, .svg, .nc, .csv or .json file; repeat for several. "
-            "Default: phase-map.png."
-        ),
-    ] = None,
-) -> None:
-    """Draw or save the advantage χ_K on a grid.
-
-    Each X is a number, a list A,B,C, or a range LOW:HIGH or LOW:HIGH:COUNT.
-    A range is logarithmic, or linear from 0; --k 1:50 takes every K.
-
-    Until there are two axes, a missing --p-over-n becomes 1e-2:1e2
-    and a missing --n-over-d 1e-1:1e2. After that they are 2 and 10.
-    """
-    paths = out or ([] if json else [Path("phase-map.png")])
-    destinations = [
-        files.checked_destination(p, output.IMAGE_SUFFIXES + DATA_SUFFIXES) for p in paths
-    ]
-    texts = {
-        "p_over_n": p_over_n, "p_over_d": p_over_d, "n_over_d": n_over_d, "ridge": ridge, "k": k,
-        "signal": signal, "noise_std": noise_std, "nonlinear": nonlinear,
-    }  # fmt: skip
-    given = {name: options.values(name, text) for name, text in texts.items() if text is not None}
-    for name, span, single in (("p_over_n", "1e-2:1e2:401", "2"), ("n_over_d", "1e-1:1e2", "10")):
-        if name not in given and not (name == "p_over_n" and "p_over_d" in given):
-            needs_axis = sum(array.ndim for array in given.values()) < 2
-            given[name] = options.values(name, span if needs_axis else single)
-
-    grid = rf.phase_map(**given, activation=options.activation(activation), split=split)
-    # Pictures go first: they can still be refused, and then nothing has been written.
-    for destination in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):
-        _write(grid, destination, quantity, limit)
-    if json:
-        print(output.as_json(_document(grid)))
-    else:
-        print(_describe(grid), *(f"wrote {destination}" for destination in destinations), sep="\n")
-
-
-def figures(
-    out: Annotated[
-        Path, typer.Option(help="The folder to write to; it is created if need be.")
-    ] = Path("figures"),
-    format: Annotated[str, typer.Option(help="png, pdf or svg.")] = "png",
-    json: options.Json = False,
-) -> None:
-    """Redraw Figures 1–4 of "Ensembling With a Fixed Parameter Budget"."""
-    from rftheory.figures import FIGURES
-
-    if f".{format}" not in output.IMAGE_SUFFIXES:
-        raise ValueError(f"--format must be png, pdf or svg; got {format!r}")
-    if out.is_file() or out.suffix.lower() in output.IMAGE_SUFFIXES:
-        raise ValueError(
-            f"--out names the folder for four files, not {out}; --format picks their type"
+    def add_to(self, app: typer.Typer) -> None:
+        about_spans = " ".join(
+            f"Until there are two axes, a missing {options.spelled(name)} becomes {span}."
+            for name, span in self.spans.items()
         )
-    folder = out.expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    destinations = {number: folder / f"figure-{number}.{format}" for number in FIGURES}
-    for number, destination in destinations.items():
-        output.write_figure(FIGURES[number](), destination)
-    names = [str(destination) for destination in destinations.values()]
-    print(
-        output.as_json({"files": names}) if json else "\n".join(f"wrote {name}" for name in names)
-    )
+        app.command("risk")(self._with_options(self.risk, members=1))
+        app.command("phase-map", epilog=about_spans)(self._with_options(self.phase_map, members=2))
+
+    def _with_options(self, command: Callable[..., None], members: int) -> Callable[..., None]:
+        """Typer reads a signature, so `**texts` is replaced by an option for each argument."""
+
+        def keyword(name: str, kind: Any, option: Any, default: Any = None) -> inspect.Parameter:
+            annotation = Annotated[kind, option]
+            return inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+            )
+
+        def option_for(entry: Parameter | Choice, panel: str | None = None) -> inspect.Parameter:
+            if isinstance(entry.default, bool):
+                return keyword(entry.name, bool, options.for_entry(entry), entry.default)
+            shown = self.usual.get(entry.name, members if entry.name == "k" else entry.default)
+            return keyword(entry.name, str | None, options.for_entry(entry, shown, panel))
+
+        model, (*own, _) = self.model, inspect.signature(command).parameters.values()
+        for name in {*model.parameters, *model.choices} & {parameter.name for parameter in own}:
+            raise ValueError(f"{options.spelled(name)} is the command's own; rename that parameter")
+        added = [
+            *map(option_for, model.parameters.values()),
+            *map(option_for, model.choices.values()),
+        ]
+        if self.takes_spectrum:
+            text = "A file from Spectrum.save, in place of Gaussian inputs. --noise-std is then 0."
+            option = typer.Option(metavar="FILE", help=text, rich_help_panel=_SPECTRUM_PANEL)
+            added.append(keyword("spectrum", Path | None, option))
+            others = (entry for entry in SPECTRAL_PARAMETERS if entry.name not in model.parameters)
+            added += [option_for(entry, _SPECTRUM_PANEL) for entry in others]
+
+        def run(**given: Any) -> None:
+            command(**given)
+
+        run.__doc__, run.__signature__ = command.__doc__, inspect.Signature([*added, *own])  # type: ignore[attr-defined]
+        run.__annotations__ = {entry.name: entry.annotation for entry in (*added, *own)}
+        return run
+
+    def _read(
+        self, texts: dict[str, Any], parse: Callable[[Parameter, str], Any], axes: int
+    ) -> tuple[Model, dict[str, Any]]:
+        """The model that was chosen, and its arguments."""
+        spectrum = texts.pop("spectrum", None) if self.takes_spectrum else None
+        model = self.model if spectrum is None else rf.Spectrum.load(spectrum).model
+        given: dict[str, Any] = {}
+        for name, text in ((name, text) for name, text in texts.items() if text is not None):
+            if name in model.choices:
+                given[name] = model.choices[name].from_text(text) if isinstance(text, str) else text
+            elif name in model.parameters:
+                given[name] = parse(model.parameters[name], text)
+            else:
+                when = "with" if spectrum is None else "without"
+                raise ValueError(f"{options.spelled(name)} applies only {when} --spectrum")
+        present = {model.parameters[n].instead_of or n for n in given if n in model.parameters}
+        for name, parameter in model.parameters.items():
+            if name in present or parameter.instead_of or parameter.default is not None:
+                continue
+            needs_axis = sum(getattr(value, "ndim", 0) for value in given.values()) < axes
+            text = (self.spans.get(name) if needs_axis else None) or self.usual.get(name)
+            if text is None:
+                raise ValueError(f"{options.spelled(name)} is missing; give it a value")
+            given[name] = parse(parameter, text)
+        return model, given
+
+    def risk(
+        self,
+        *,
+        json: options.Json = False,
+        out: Annotated[
+            Path | None, typer.Option(help="Also write a .nc, .csv or .json file.")
+        ] = None,
+        **texts: Any,
+    ) -> None:
+        """Print the test error at one point, term by term, and for K > 1 the advantage."""
+        destination = files.checked_destination(out, DATA_SUFFIXES) if out else None
+        model, given = self._read(texts, lambda entry, text: options.number(entry.name, text), 0)
+        if model.comparisons:
+            given.setdefault("k", 1)
+        point = rf.analysis.phase_map(model, **given)
+        if destination:
+            _write(model, point, destination)
+        if json:
+            print(output.as_json(_document(model, point)))
+            return
+        print(_describe(model, point))
+        shown = [*model.outputs, *(model.comparisons if point.get("k", 1) > 1 else ())]
+        for name in shown + [f"{name}_se" for name in shown if f"{name}_se" in point]:
+            print(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
+
+    def phase_map(
+        self,
+        *,
+        quantity: Annotated[
+            str | None,
+            typer.Option(metavar="NAME", help="The field to draw. Default: the first, chi."),
+        ] = None,
+        fields: Annotated[
+            str | None, typer.Option(metavar="A,B", help="Compute only these, such as chi,total.")
+        ] = None,
+        limit: Annotated[
+            float | None, typer.Option(help="The value at the end of the colour scale.")
+        ] = None,
+        json: options.Json = False,
+        out: Annotated[
+            list[Path] | None,
+            typer.Option(
+                help="A .png, .pdf, .svg, .nc, .csv or .json file; repeat for several. "
+                "Default: phase-map.png."
+            ),
+        ] = None,
+        **texts: Any,
+    ) -> None:
+        """Draw or save the advantage χ_K, or any other field, on a grid.
+
+        Each X is a number, a list A,B,C, or a range LOW:HIGH or LOW:HIGH:COUNT.
+        A range is logarithmic, or linear from 0; --k 1:50 takes every K.
+        """
+        paths = out or ([] if json else [Path("phase-map.png")])
+        destinations = [
+            files.checked_destination(p, output.IMAGE_SUFFIXES + DATA_SUFFIXES) for p in paths
+        ]
+        model, given = self._read(texts, options.values, axes=2)
+        names = None if fields is None else [name.strip() for name in fields.split(",")]
+        grid = rf.analysis.phase_map(model, fields=names, **given)
+        # Pictures go first: they can still be refused, and then nothing has been written.
+        for path in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):
+            _write(model, grid, path, quantity, limit)
+        if json:
+            print(output.as_json(_document(model, grid)))
+        else:
+            print(_describe(model, grid), *(f"wrote {path}" for path in destinations), sep="\n")
 
 
-def _describe(grid: "xr.Dataset") -> str:
+BUILT_IN = ModelCommands(
+    rf.GAUSSIAN,
+    usual={"p_over_n": "2", "n_over_d": "10", "ridge": "1e-2"},
+    spans={"p_over_n": "1e-2:1e2:401", "n_over_d": "1e-1:1e2"},
+    takes_spectrum=True,
+)
+
+
+def _choices(model: Model, grid: "xr.Dataset") -> dict[str, Any]:
+    """As they were given: a map stores a flag as 0 or 1."""
+    return {
+        name: bool(grid.attrs[name]) if isinstance(choice.default, bool) else grid.attrs[name]
+        for name, choice in model.choices.items()
+        if name in grid.attrs
+    }
+
+
+def _describe(model: Model, grid: "xr.Dataset") -> str:
     parts = [
         f"{name}={axis.values[0]:g}…{axis.values[-1]:g} ({axis.size})"
         if axis.ndim
         else f"{name}={axis.item():g}"
         for name, axis in grid.coords.items()
     ]
-    return ", ".join([*parts, f"activation={grid.activation}", f"split={bool(grid.split)}"])
+    return ", ".join([*parts, *(f"{n}={value}" for n, value in _choices(model, grid).items())])
 
 
-def _document(grid: "xr.Dataset") -> dict[str, Any]:
+def _document(model: Model, grid: "xr.Dataset") -> dict[str, Any]:
     arrays = {str(name): grid[name].values.tolist() for name in (*grid.coords, *grid.data_vars)}
-    return {**grid.attrs, "split": bool(grid.split), "axes": list(grid.chi.dims), **arrays}
+    return {**grid.attrs, **_choices(model, grid), "axes": list(grid.sizes), **arrays}
 
 
 def _write(
-    grid: "xr.Dataset", destination: Path, quantity: str = "chi", limit: float | None = None
+    model: Model,
+    grid: "xr.Dataset",
+    destination: Path,
+    quantity: str | None = None,
+    limit: float | None = None,
 ) -> None:
     suffix = destination.suffix.lower()
     if suffix == ".json":
-        output.write_text(output.as_json(_document(grid)), destination)
+        output.write_text(output.as_json(_document(model, grid)), destination)
     elif suffix in DATA_SUFFIXES:
         rf.save_map(grid, destination)
     else:
@@ -167,6 +224,7 @@ def _write(
                 f"a picture needs one or two axes, and there are {len(grid.sizes)}; "
                 "change the ranges, or write .nc or .csv"
             )
+        quantity = quantity or str(next(iter(grid.data_vars)))
         figure = Figure(figsize=(6.4, 4.6), layout="constrained")
         if len(grid.sizes) == 1:
             rf.plot_curve(grid, figure.subplots(), quantity=quantity)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rftheory import files
+from rftheory.core import files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import rftheory as rf
-from rftheory import files
 from rftheory.cli import options, output
+from rftheory.core import files
 
 
 def _exponents(name: str) -> Any:

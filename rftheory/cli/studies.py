@@ -15,9 +15,9 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from rftheory import files
 from rftheory.cli import options, output
-from rftheory.errors import require
+from rftheory.core import files
+from rftheory.core.errors import require
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,8 +67,8 @@ def run(
 ) -> None:
     """Run a simulation study. The same command resumes it, and more trials extend it."""
     from rftheory import validation
-    from rftheory.validation import devices, runner
-    from rftheory.validation.reports import describe
+    from rftheory.validation.judging.reports import describe
+    from rftheory.validation.running import devices, runner
 
     default = Path(study).stem + ("-quick.nc" if quick else f"-{preset}.nc" if preset else ".nc")
     destination = files.checked_destination(out or default, (".nc",))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rftheory.errors import unknown_name
+from rftheory.core.errors import unknown_name
 
 HELD_OUT = 0.2
 MOST_CLASSES = 1000
@@ -58,6 +58,10 @@ class Data:
             ((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all()
             for y in (self.y, self.y_test)
         )
+
+    def description(self) -> dict[str, str]:
+        """What a result records of its data."""
+        return {"data": self.name, "preparation": self.preparation, "data_digest": self.digest}
 
     def standardised(self, raw: np.ndarray) -> np.ndarray:
         """Further rows, scaled as these were."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from rftheory.errors import require
+from rftheory.core.errors import require
 
 
 def fetch(name: str, address: str, sums: Mapping[str, str]) -> Path:

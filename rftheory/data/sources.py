@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rftheory.core.errors import require, unknown_name
 from rftheory.data import cifar, gaze, idx, tables
 from rftheory.data.dataset import Data, as_rows, prepare
-from rftheory.errors import require, unknown_name
 
 IN_FOLDERS = (*idx.ARCHIVES, "cifar10", "mpiigaze")
 NAMES = ("digits", *IN_FOLDERS, "synthetic-eyes")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rftheory.core.errors import unknown_name
 from rftheory.data.dataset import MISSING
-from rftheory.errors import unknown_name
 
 MOST_BYTES = 200_000_000
 _DELIMITERS = ",;\t|"

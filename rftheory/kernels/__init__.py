@@ -1,5 +1,15 @@
 """Traceable JAX: the same numbers as the host API, under `jit`, `vmap` and `grad`."""
 
-from rftheory.kernels.traceable import advantage, risk
+from typing import TYPE_CHECKING
+
+from rftheory.core.exports import on_demand
+
+if TYPE_CHECKING:
+    from rftheory.api.traceable import advantage, risk
 
 __all__ = ["advantage", "risk"]
+__getattr__ = on_demand(__name__, {"api.traceable": "advantage risk"})
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
-"""The terms of the risk, and the response of the fixed point.
+"""The fixed point and the terms of the risk, for any spectrum.
 
-Generated from rftheory.symbolic: general, isotropic, corners and response.
+Generated from rftheory.symbolic: general, corners and response.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
@@ -9,8 +9,59 @@ import jax.numpy as jnp
 from jax import Array
 
 
+def load(p: Array, N: Array, ridge: Array) -> tuple[Array, ...]:
+    """At the fixed point, ab = load · x."""
+    return (
+        jnp.asarray(p*N*ridge),  # load
+    )
+
+
+def residual(p: Array, N: Array, ridge: Array, x: Array, df: Array, a: Array, b: Array) -> tuple[Array, ...]:
+    """All zero at the fixed point."""
+    return (
+        jnp.asarray(-p*N*ridge*x + a*b),  # product
+        jnp.asarray(-p + a + df),  # width
+        jnp.asarray(-N + b + df),  # samples
+    )
+
+
+def root_by_p(p: Array, N: Array, x: Array, df2: Array, h: Array, a: Array, b: Array) -> tuple[Array, ...]:
+    """How log x, a and b move with p, by the implicit function theorem."""
+    t0 = 1.0/(p*(a*b + h*(a + b)))
+    t1 = t0*b*(df2 + h)
+    t2 = a + df2
+    return (
+        jnp.asarray(t1),  # x
+        jnp.asarray(t0*a*(t2*b + h**2 + h*(t2 + 2.0*b))),  # a
+        jnp.asarray(-t1*h),  # b
+    )
+
+
+def root_by_N(p: Array, N: Array, x: Array, df2: Array, h: Array, a: Array, b: Array) -> tuple[Array, ...]:
+    """How log x, a and b move with N, by the implicit function theorem."""
+    t0 = 1.0/(N*(a*b + h*(a + b)))
+    t1 = t0*a*(df2 + h)
+    t2 = b + df2
+    return (
+        jnp.asarray(t1),  # x
+        jnp.asarray(-t1*h),  # a
+        jnp.asarray(t0*b*(t2*a + h**2 + h*(t2 + 2.0*a))),  # b
+    )
+
+
+def root_by_ridge(p: Array, N: Array, x: Array, df2: Array, h: Array, a: Array, b: Array) -> tuple[Array, ...]:
+    """How log x, a and b move with ridge, by the implicit function theorem."""
+    t0 = p*N*x/(a*b + h*(a + b))
+    t1 = t0*h
+    return (
+        jnp.asarray(-t0),  # x
+        jnp.asarray(t1),  # a
+        jnp.asarray(t1),  # b
+    )
+
+
 def terms(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
-    """For any spectrum."""
+    """The variance terms and the training error."""
     t0 = b + h
     t1 = (1.0/t0)
     t2 = t1*df2
@@ -29,194 +80,53 @@ def terms(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array
     )
 
 
-def isotropic_sums(s: Array, c: Array, z: Array, signal: Array, nonlinear: Array) -> tuple[Array, ...]:
-    """The sums over the paper's spectrum."""
-    t0 = s*c
-    t1 = signal**2
-    return (
-        jnp.asarray(s + z),  # df
-        jnp.asarray(t0 + z),  # h
-        jnp.asarray(s**2),  # df2
-        jnp.asarray(t1*c**2 + nonlinear**2),  # B
-        jnp.asarray(t0*t1),  # u
-    )
-
-
-def peak(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlinear: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
+def peak(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
     """`terms` as λ → 0 where Δ = 0."""
-    t0 = nonlinear**2
-    t1 = s**2/h
-    t2 = signal**2
-    t3 = noise_std**2
-    return (
-        jnp.asarray(t0*t1 + t1*t2*c**2),  # samp
-        jnp.asarray(jnp.where(inverse_k*(t0 + t2) > 0.0, jnp.inf, 0.0)),  # init
-        jnp.asarray(t1*t3),  # noise_shared
-        jnp.asarray(jnp.where(t3*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
-        jnp.asarray(0.0),  # train
-    )
-
-
-def width_at_dimension(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlinear: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
-    """`terms` as λ → 0 where Δ = 0."""
-    t0 = nonlinear**2
-    t1 = (1.0/b)
-    t2 = noise_std**2
-    t3 = b/(b + 1.0)
-    return (
-        jnp.asarray(t0*t1),  # samp
-        jnp.asarray(0.0),  # init
-        jnp.asarray(t1*t2),  # noise_shared
-        jnp.asarray(0.0),  # noise_own
-        jnp.asarray(t0*t3 + t2*t3),  # train
-    )
-
-
-def samples_at_dimension(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlinear: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
-    """`terms` as λ → 0 where Δ = 0."""
-    t0 = nonlinear**2
-    t1 = (0.25)*inverse_k/a
-    t2 = noise_std**2
-    return (
-        jnp.asarray(jnp.where(t0 > 0.0, jnp.inf, 0.0)),  # samp
-        jnp.asarray(t0*t1),  # init
-        jnp.asarray(jnp.where(t2 > 0.0, jnp.inf, 0.0)),  # noise_shared
-        jnp.asarray(t1*t2),  # noise_own
-        jnp.asarray(0.0),  # train
-    )
-
-
-def both_at_dimension(s: Array, c: Array, h: Array, a: Array, b: Array, signal: Array, nonlinear: Array, noise_std: Array, inverse_k: Array) -> tuple[Array, ...]:
-    """`terms` as λ → 0 where Δ = 0."""
-    t0 = nonlinear**2
+    t0 = df2/h
     t1 = noise_std**2
     return (
-        jnp.asarray(jnp.where(t0 > 0.0, jnp.inf, 0.0)),  # samp
-        jnp.asarray((0.3333333333333333)*signal**2*inverse_k + jnp.where(t0*inverse_k > 0.0, jnp.inf, 0.0)),  # init
-        jnp.asarray(jnp.where(t1 > 0.0, jnp.inf, 0.0)),  # noise_shared
+        jnp.asarray(t0*B),  # samp
+        jnp.asarray(jnp.where(inverse_k*(B + u) > 0.0, jnp.inf, 0.0)),  # init
+        jnp.asarray(t0*t1),  # noise_shared
         jnp.asarray(jnp.where(t1*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
         jnp.asarray(0.0),  # train
     )
 
 
-def learned_fraction_fall(psi1: Array, n_over_d: Array, ridge: Array, mu1: Array, mu_star: Array, inverse_width_rise: Array, a: Array, c: Array, b_narrow: Array, c_narrow: Array, d_narrow: Array) -> tuple[Array, ...]:
-    """s − s_narrow, between two fixed points."""
-    t0 = mu1**2*c*c_narrow
+def width_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
+    """`terms` as λ → 0 where Δ = 0."""
+    t0 = df2/b
+    t1 = noise_std**2
+    t2 = b*(b + df2)/N**2
     return (
-        jnp.asarray(t0*psi1*b_narrow*d_narrow*inverse_width_rise),  # numerator
-        jnp.asarray(psi1*n_over_d*ridge + (t0 + mu_star**2)*(a + b_narrow)),  # denominator
+        jnp.asarray(t0*B),  # samp
+        jnp.asarray(0.0),  # init
+        jnp.asarray(t0*t1),  # noise_shared
+        jnp.asarray(0.0),  # noise_own
+        jnp.asarray(t1*t2 + t2*B),  # train
     )
 
 
-def shared_changes(n_over_d: Array, signal: Array, nonlinear: Array, noise_std: Array, s_fall: Array, s: Array, c: Array, b: Array, h: Array, s_narrow: Array, c_narrow: Array, b_narrow: Array, h_narrow: Array) -> tuple[Array, ...]:
-    """What narrowing the members changes, apart from their own variance."""
-    t0 = signal**2
-    t1 = t0*s_fall*(c + c_narrow)
-    t2 = (1.0/(b_narrow + h_narrow))
+def samples_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
+    """`terms` as λ → 0 where Δ = 0."""
+    t0 = (0.25)*N*inverse_k/a
+    t1 = noise_std**2
     return (
-        jnp.asarray(t1),  # bias_rise
-        jnp.asarray(-t1*t2*s_narrow**2 + t2*n_over_d*s_fall*(s + s_narrow)*(t0*c**2 + nonlinear**2 + noise_std**2)/(b + h)),  # shared_variance_fall
+        jnp.asarray(jnp.where(B > 0.0, jnp.inf, 0.0)),  # samp
+        jnp.asarray(t0*B),  # init
+        jnp.asarray(jnp.where(t1 > 0.0, jnp.inf, 0.0)),  # noise_shared
+        jnp.asarray(t0*t1),  # noise_own
+        jnp.asarray(0.0),  # train
     )
 
 
-def state_by_psi1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
-    """∂(state)/∂(psi1), by the implicit function theorem."""
-    t0 = s*c
-    t1 = t0 + z
-    t2 = 1.0/(psi1*(t1*(a + b) + a*b))
-    t3 = t2*b*(s + z)
-    t4 = t0*t3
-    t5 = s**2 + a
+def both_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
+    """`terms` as λ → 0 where Δ = 0."""
+    t0 = noise_std**2
     return (
-        jnp.asarray(t4),  # s
-        jnp.asarray(-t4),  # c
-        jnp.asarray(t3*z),  # z
-        jnp.asarray(t2*a*(t1**2 + t1*(t5 + 2.0*b) + t5*b)),  # a
-        jnp.asarray(-t1*t3),  # b
-        jnp.asarray(t3*x),  # x
-        jnp.asarray(t3*c*y),  # y
-    )
-
-
-def state_by_n_over_d(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
-    """∂(state)/∂(n_over_d), by the implicit function theorem."""
-    t0 = s*c
-    t1 = t0 + z
-    t2 = 1.0/(n_over_d*(t1*(a + b) + a*b))
-    t3 = t2*a*(s + z)
-    t4 = t0*t3
-    t5 = s**2 + b
-    return (
-        jnp.asarray(t4),  # s
-        jnp.asarray(-t4),  # c
-        jnp.asarray(t3*z),  # z
-        jnp.asarray(-t1*t3),  # a
-        jnp.asarray(t2*b*(t1**2 + t1*(t5 + 2.0*a) + t5*a)),  # b
-        jnp.asarray(t3*x),  # x
-        jnp.asarray(t3*c*y),  # y
-    )
-
-
-def state_by_ridge(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
-    """∂(state)/∂(ridge), by the implicit function theorem."""
-    t0 = s*y
-    t1 = psi1*n_over_d/(a*b + (a + b)*(s*c + z))
-    t2 = t0*t1
-    t3 = x*z
-    t4 = t1*(t0 + t3)
-    return (
-        jnp.asarray(-t2),  # s
-        jnp.asarray(t2),  # c
-        jnp.asarray(-t1*t3),  # z
-        jnp.asarray(t4),  # a
-        jnp.asarray(t4),  # b
-        jnp.asarray(-t1*x**2),  # x
-        jnp.asarray(-t1*y**2),  # y
-    )
-
-
-def state_by_mu1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
-    """∂(state)/∂(mu1), by the implicit function theorem."""
-    t0 = c**2
-    t1 = 2.0*mu1
-    t2 = t1*y
-    t3 = a + b
-    t4 = a*b
-    t5 = (1.0/(t3*(s*c + z) + t4))
-    t6 = t3*t5
-    t7 = t0*t2*t6*s - 2.0*mu1*c*y
-    t8 = t2*c
-    t9 = -t4*t5*t8
-    t10 = t1*y**2
-    t11 = t10*t6
-    return (
-        jnp.asarray(-t7),  # s
-        jnp.asarray(t7),  # c
-        jnp.asarray(-t6*t8*z),  # z
-        jnp.asarray(t9),  # a
-        jnp.asarray(t9),  # b
-        jnp.asarray(-t11),  # x
-        jnp.asarray(-t0*t11 - t10),  # y
-    )
-
-
-def state_by_mu_star(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
-    """∂(state)/∂(mu_star), by the implicit function theorem."""
-    t0 = 2.0*mu_star
-    t1 = a + b
-    t2 = a*b
-    t3 = (1.0/(t1*(s*c + z) + t2))
-    t4 = t1*t3
-    t5 = t0*t4
-    t6 = t5*s*y
-    t7 = t0*x
-    t8 = -t2*t3*t7
-    return (
-        jnp.asarray(-t6),  # s
-        jnp.asarray(t6),  # c
-        jnp.asarray(-t4*t7*z + 2.0*mu_star*x),  # z
-        jnp.asarray(t8),  # a
-        jnp.asarray(t8),  # b
-        jnp.asarray(-t5*x**2),  # x
-        jnp.asarray(-t5*y**2),  # y
+        jnp.asarray(jnp.where(B > 0.0, jnp.inf, 0.0)),  # samp
+        jnp.asarray((0.3333333333333333)*N*inverse_k*u_over_h + jnp.where(B*inverse_k > 0.0, jnp.inf, 0.0)),  # init
+        jnp.asarray(jnp.where(t0 > 0.0, jnp.inf, 0.0)),  # noise_shared
+        jnp.asarray(jnp.where(t0*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
+        jnp.asarray(0.0),  # train
     )

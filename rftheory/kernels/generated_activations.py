@@ -1,6 +1,6 @@
 """The named activations, for simulations.
 
-Generated from rftheory.symbolic.activation_moments.
+Generated from rftheory.activations.closed_forms.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 

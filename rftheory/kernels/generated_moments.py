@@ -1,6 +1,6 @@
 """(μ₀, μ₁, μ★) of the named activations.
 
-Generated from rftheory.symbolic.activation_moments.
+Generated from rftheory.activations.closed_forms.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 

@@ -1,4 +1,4 @@
-"""The sums over any spectrum, and its corners.
+"""The sums over a listed spectrum.
 
 Generated from rftheory.symbolic.spectral.
 Do not edit: run `python -m rftheory.symbolic.generate`.
@@ -32,56 +32,4 @@ def unsampled(h: Array, df2: Array, B: Array, u: Array, c2: Array) -> tuple[Arra
         jnp.asarray(t3*B),  # B
         jnp.asarray(t3*(-B*h + c2*u)/t1),  # u
         jnp.asarray(t1/t2),  # inverse_kappa_times_r
-    )
-
-
-def peak(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
-    """`generated.terms` as λ → 0 where Δ = 0."""
-    t0 = df2/h
-    t1 = noise_std**2
-    return (
-        jnp.asarray(t0*B),  # samp
-        jnp.asarray(jnp.where(inverse_k*(B + u) > 0.0, jnp.inf, 0.0)),  # init
-        jnp.asarray(t0*t1),  # noise_shared
-        jnp.asarray(jnp.where(t1*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
-        jnp.asarray(0.0),  # train
-    )
-
-
-def width_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
-    """`generated.terms` as λ → 0 where Δ = 0."""
-    t0 = df2/b
-    t1 = noise_std**2
-    t2 = b*(b + df2)/N**2
-    return (
-        jnp.asarray(t0*B),  # samp
-        jnp.asarray(0.0),  # init
-        jnp.asarray(t0*t1),  # noise_shared
-        jnp.asarray(0.0),  # noise_own
-        jnp.asarray(t1*t2 + t2*B),  # train
-    )
-
-
-def samples_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
-    """`generated.terms` as λ → 0 where Δ = 0."""
-    t0 = (0.25)*N*inverse_k/a
-    t1 = noise_std**2
-    return (
-        jnp.asarray(jnp.where(B > 0.0, jnp.inf, 0.0)),  # samp
-        jnp.asarray(t0*B),  # init
-        jnp.asarray(jnp.where(t1 > 0.0, jnp.inf, 0.0)),  # noise_shared
-        jnp.asarray(t0*t1),  # noise_own
-        jnp.asarray(0.0),  # train
-    )
-
-
-def both_at_rank(N: Array, a: Array, b: Array, h: Array, df2: Array, B: Array, u: Array, noise_std: Array, inverse_k: Array, u_over_h: Array) -> tuple[Array, ...]:
-    """`generated.terms` as λ → 0 where Δ = 0."""
-    t0 = noise_std**2
-    return (
-        jnp.asarray(jnp.where(B > 0.0, jnp.inf, 0.0)),  # samp
-        jnp.asarray((0.3333333333333333)*N*inverse_k*u_over_h + jnp.where(B*inverse_k > 0.0, jnp.inf, 0.0)),  # init
-        jnp.asarray(jnp.where(t0 > 0.0, jnp.inf, 0.0)),  # noise_shared
-        jnp.asarray(jnp.where(t0*inverse_k > 0.0, jnp.inf, 0.0)),  # noise_own
-        jnp.asarray(0.0),  # train
     )

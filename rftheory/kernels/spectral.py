@@ -1,24 +1,30 @@
-"""The fixed point and the terms for any spectrum, from a table of its sums. Nothing checks input.
+"""The fixed point and the risk for any spectrum, from a table of its sums. Nothing checks input.
 
 The table cuts log r into panels, and holds a polynomial for each sum on each panel. r is the ridge
 at which the sums were taken, in units of the spectrum's trace: κ itself, unless the spectrum was
 sampled. A point therefore costs the same whatever the number of modes.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
-from rftheory.kernels import generated, generated_spectral
-from rftheory.kernels.root import product_difference, smaller_gap
-from rftheory.results import Risk
+from rftheory.core.comparison import zero_where
+from rftheory.kernels import ensemble, generated
+from rftheory.kernels.gaps import product_difference, smaller_gap
 
 PANELS, NODES = 200, 20
 """Panel i covers log r = 2i + 1 − PANELS ± 1. The sums' poles lie π off the real axis."""
-# The slowest case squares an error of 1 − e⁻² at each step.
-_NEWTON_STEPS = 9
+# The slowest case squares an error of 1 − e⁻² at each step, and most need half as many.
+_MOST_NEWTON_STEPS, _LAST_STEP = 9, 1e-9
+# A root that rests on the table's lower end is put here, below any that is solved for.
+_BELOW_TABLE = -1.0 - PANELS
+# Where h is a smaller share of df than this, rounding swamps a second derivative in the ridge.
+_PLATEAU = 1e-6
 
 
 class Table(NamedTuple):
@@ -36,26 +42,42 @@ class Table(NamedTuple):
     has_finite_rank: Array
     """Whether κ reaches zero, with df at the rank, once p and N do."""
     least_bias: Array
+    ridge_unit: Array
+    """D times the trace: the table's own ridge is λ over this."""
+    noise_unit: Array
+    """Noise on each of C outputs adds C times its variance, so this is √C."""
 
 
 class State(NamedTuple):
+    """The fixed point. Where κ is zero it is that of the lowest panel, which is as good."""
+
     log_r: Array
+    x: Array
+    """1/κ"""
     a: Array
     b: Array
     h: Array
     df2: Array
     B: Array
     u: Array
-    u_over_h: Array
 
 
-def _at(polynomials: Array, panel: Array, offset: Array | float) -> Array:
-    value = polynomials[panel, NODES - 1]
-    for power in range(NODES - 2, -1, -1):
-        value = value * offset + polynomials[panel, power]
-    return value
+def _lookup(values: Array, panel: Array) -> Array:
+    return values.at[panel].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def _at(tables: Sequence[Array], panel: Array, offset: Array) -> list[Array]:
+    """Each sum at this place, by Horner's rule. Written out in full, it is slow to compile."""
+
+    def step(values: list[Array], rows: list[Array]) -> tuple[list[Array], None]:
+        pairs = zip(values, rows, strict=True)
+        return [value * offset + _lookup(row, panel) for value, row in pairs], None
+
+    start, rows = [jnp.zeros_like(offset)] * len(tables), [table.T for table in tables]
+    return lax.scan(step, start, rows, reverse=True, unroll=5)[0]
+
+
+@jax.custom_jvp
 def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridge: Array) -> State:
     """The state for members of width budget/shares. `ridge` is λ/D in units of the trace.
 
@@ -64,21 +86,21 @@ def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridg
     """
     one = jnp.ones_like(budget)
     excess = product_difference(budget, one, shares, samples) / shares
-    load = budget / shares * samples * jnp.where(jnp.isinf(ridge), 0.0, ridge)
+    (load,) = generated.load(budget / shares, samples, jnp.where(jnp.isinf(ridge), 0.0, ridge))
 
     def modes_to_spare(panel: Array) -> Array:
-        above = table.above[panel]
+        above = _lookup(table.above, panel)
         by_width = product_difference(above, shares, budget, one) / shares
         return jnp.where(excess < 0, by_width, above - samples)
 
     def gap_of(inverse_kappa: Array) -> Array:
         # At the ridgeless peak the square root would give the gap a slope of NaN.
-        return jnp.where(load > 0, smaller_gap(jnp.abs(excess), load * inverse_kappa)[0], 0.0)
+        return jnp.where(load > 0, smaller_gap(jnp.abs(excess), load * inverse_kappa), 0.0)
 
-    lower_edges = [_at(sums, jnp.arange(PANELS), -1.0) for sums in table[1:3]]
+    lower_edges = _at(table[1:3], jnp.arange(PANELS), jnp.full(PANELS, -1.0))
 
     def is_below_root(panel: Array) -> Array:
-        remainder, inverse_kappa = (edges[panel] for edges in lower_edges)
+        remainder, inverse_kappa = (_lookup(edges, panel) for edges in lower_edges)
         return modes_to_spare(panel) + remainder + gap_of(inverse_kappa) > 0
 
     def bisect(step: Array, panel: Array) -> Array:
@@ -91,48 +113,112 @@ def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridg
     saturated &= ~frozen
 
     def mismatch(offset: Array) -> Array:
-        gap = gap_of(_at(table.inverse_kappa, panel, offset))
-        return spare + _at(table.remainder, panel, offset) + gap
+        remainder, inverse_kappa = _at(table[1:3], panel, offset)
+        return spare + remainder + gap_of(inverse_kappa)
 
-    def newton_step(_: int, offset: Array) -> Array:
+    def newton_step(state: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        """A cell that has settled stays put, so that its value does not depend on the others."""
+        count, offset, is_moving = state
         value, slope = jax.jvp(mismatch, (offset,), (one,))
-        return jnp.clip(offset - jnp.log1p(jnp.maximum(value / slope, -0.9)), -1.0, 1.0)
+        moved = jnp.clip(offset - jnp.log1p(jnp.maximum(value / slope, -0.9)), -1.0, 1.0)
+        is_far = jnp.abs(moved - offset) > _LAST_STEP
+        return count + 1, jnp.where(is_moving, moved, offset), is_moving & is_far
 
-    offset = lax.fori_loop(0, _NEWTON_STEPS, newton_step, one)
+    _, offset, _ = lax.while_loop(
+        lambda state: (state[0] < _MOST_NEWTON_STEPS) & state[2].any(),
+        newton_step,
+        (0, one, ~(saturated | frozen)),
+    )
     offset = jnp.where(saturated | frozen, 0.0, offset)
     panel = jnp.where(frozen, PANELS - 1, panel)
 
-    gap = jnp.where(saturated, jnp.abs(spare), gap_of(_at(table.inverse_kappa, panel, offset)))
+    x, *sums = _at(table[2:7], panel, offset)
+    gap = jnp.where(saturated, jnp.abs(spare), gap_of(x))
     gap = jnp.where(frozen, jnp.minimum(budget / shares, samples), gap)
     # A sampled spectrum's u and df2 are estimates of positive numbers.
-    h, df2, bias, u = (jnp.maximum(_at(sums, panel, offset), 0.0) for sums in table[3:7])
-    flat = saturated & table.has_finite_rank
+    h, df2, bias, u = (jnp.maximum(value, 0.0) for value in sums)
     return State(
-        log_r=(2 * panel + 1 - PANELS).astype(offset.dtype) + offset,
+        log_r=jnp.where(saturated, _BELOW_TABLE, (2 * panel + 1 - PANELS).astype(x.dtype) + offset),
+        x=x,
         a=gap + jnp.maximum(excess, 0),
         b=gap + jnp.maximum(-excess, 0),
-        h=jnp.where(flat | frozen, 0.0, h),
+        h=jnp.where(frozen, 0.0, h),
         df2=jnp.where(frozen, 0.0, df2),
-        B=jnp.where(flat, table.least_bias, bias),
-        u=jnp.where(flat | frozen, 0.0, u),
-        u_over_h=u / h,
+        B=bias,
+        u=jnp.where(frozen, 0.0, u),
     )
 
 
-def terms(state: State, samples: Array, noise_std: Array, k: Array) -> tuple[Risk[Array], Array]:
-    """The risk, and the part of its variance that each member has to itself."""
-    _, a, b, h, df2, bias, u, u_over_h = state
-    inputs = (samples, a, b, h, df2, bias, u, noise_std, 1 / k)
-    parts = generated.terms(*inputs)
-    for corner, applies in (
-        (generated_spectral.width_at_rank, (h == 0) & (a == 0)),
-        (generated_spectral.samples_at_rank, (h == 0) & (b == 0)),
-        (generated_spectral.peak, (a == 0) & (b == 0)),
-        (generated_spectral.both_at_rank, (h == 0) & (a == 0) & (b == 0)),
-    ):
-        limits = corner(*inputs, u_over_h)
-        parts = tuple(jnp.where(applies, *pair) for pair in zip(limits, parts, strict=True))
-    samp, init, noise_shared, noise_own, train = parts
-    noise = noise_shared + noise_own
-    variance = samp + init + noise
-    return Risk(bias, samp, init, noise, variance, bias + variance, train), init + noise_own
+def _slopes_in_log_r(tables: Sequence[Array], log_r: Array) -> list[Array]:
+    resting = lax.stop_gradient(log_r)
+    panel = jnp.clip((resting + PANELS) // 2, 0, PANELS - 1)
+    offset = zero_where(resting == _BELOW_TABLE, log_r - (2 * panel + 1 - PANELS))
+    index = panel.astype(jnp.int32)
+    return jax.jvp(lambda at: _at(tables, index, at), (offset,), (jnp.ones_like(offset),))[1]
+
+
+@jax.custom_jvp
+def _last_order_where(is_last: Array, value: Array) -> Array:
+    """The value itself, whose derivative is NaN where it could not be trusted."""
+    return value
+
+
+_last_order_where.defjvps(
+    None, lambda change, _, is_last, value: change * jnp.where(is_last, jnp.nan, 1.0)
+)
+
+
+def _fixed_point_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[State, State]:
+    """The rule calls `fixed_point` again, so it also gives the higher derivatives."""
+    table, budget, shares, samples, _ = primals
+    state, width = fixed_point(*primals), budget / shares
+    log_r, x, a, b, h, df2, _, u = state
+    known = (width, samples, x, df2, h, a, b)
+    by_width = jnp.stack(generated.root_by_p(*known))
+    by_ridge = jnp.stack(generated.root_by_ridge(*known))
+    rates = (
+        by_width / shares[None],
+        -by_width * (width / shares)[None],
+        jnp.stack(generated.root_by_N(*known)),
+        _last_order_where((h < _PLATEAU * df2)[None], by_ridge),
+    )
+    log_x_change, a_change, b_change = sum(
+        rate * tangent[None]
+        for rate, tangent in zip(rates, tangents[1:], strict=True)
+        if not isinstance(tangent, SymbolicZero)
+    )  # type: ignore[misc]
+    # Where λ = 0 meets a threshold the risk has a pole or a kink, and so has no slope.
+    is_kink = (log_r == _BELOW_TABLE) & ((a == 0) | (b == 0))
+    log_x_change *= jnp.where(is_kink, jnp.nan, 1.0)
+    x_slope, h_slope, u_slope = _slopes_in_log_r((table.inverse_kappa, table.h, table.u), log_r)
+    log_r_change = log_x_change * (x / x_slope)
+    h_change, u_change = h_slope * log_r_change, u_slope * log_r_change
+    # df₂ and B can be nearly constant, so their slopes come from df₂ + h = df and B + u = t.
+    return state, State(
+        log_r_change, x * log_x_change, a_change, b_change,
+        h_change, h * log_x_change - h_change, -u * log_x_change - u_change, u_change,
+    )  # fmt: skip
+
+
+fixed_point.defjvp(_fixed_point_jvp, symbolic_zeros=True)
+
+
+def kernel(
+    *, width: Array, samples: Array, ridge: Array, k: Array, noise_std: Array, split: Array,
+    constants: Table,
+) -> dict[str, Any]:  # fmt: skip
+    """K members' risk, with the `log_r` and the `sums` that it came from."""
+    table, shares = constants, ensemble.shares_of(k, split)
+    state = fixed_point(table, width, shares, samples, ridge / table.ridge_unit)
+    flat = (state.log_r == _BELOW_TABLE) & table.has_finite_rank
+    sums = ensemble.Sums(
+        a=state.a,
+        b=state.b,
+        h=zero_where(flat, state.h),
+        df2=state.df2,
+        B=jnp.where(flat, table.least_bias, 0.0) + zero_where(flat, state.B),
+        u=zero_where(flat, state.u),
+        u_over_h=lax.stop_gradient(state.u / jnp.where(flat, state.h, 1.0)),
+    )
+    found = ensemble.terms(sums, samples, noise_std * table.noise_unit, k)
+    return found | {"shares": shares, "sums": sums, "log_r": state.log_r}

@@ -8,20 +8,23 @@ import numpy as np
 import sympy as sp
 from jax import Array
 
-from rftheory import activations, arguments
-from rftheory.batching import Elementwise
-from rftheory.kernels.root import fixed_point
-from rftheory.kernels.traceable import float64_arrays, is_traced
-from rftheory.results import Floats
-from rftheory.symbolic import isotropic, precise
+from rftheory.activations import resolution
+from rftheory.core import checks, domains
+from rftheory.core.batching import Elementwise
+from rftheory.core.codegen import function_source, load
+from rftheory.core.parameters import PARAMETERS
+from rftheory.core.results import Floats
+from rftheory.kernels.gaussian_root import fixed_point
+from rftheory.symbolic import evaluation, isotropic
 from rftheory.symbolic import symbols as sym
-from rftheory.symbolic.codegen import function_source, load
-from rftheory.symbolic.quantities import detach, state_symbols
+from rftheory.symbolic.isotropic import state_symbols
+from rftheory.symbolic.quantities import detach
 from rftheory.symbolic.signature import Signature, as_expression, in_given_symbols
 from rftheory.symbolic.stabilise import stabilise
 
 MAX_LIMIT_POINTS = 10_000
 """The most 0/0 points in one call. Each takes some milliseconds in mpmath."""
+_OURS = {symbol.name for symbol in sym.PARAMETERS}
 
 
 class _Program:
@@ -65,7 +68,8 @@ class _Program:
             point = [filled(value) for value in self._namespace[f"point_{index}"](*inputs)]
             # `subs` can move a point out of the model's domain, where the solver means nothing.
             exists = (jnp.stack(point[:4]) > 0).all(0) & (point[4] >= 0)
-            inputs = (*inputs, *(jnp.where(exists, part, jnp.nan) for part in fixed_point(*point)))
+            state = fixed_point(*point)  # type: ignore[arg-type]
+            inputs = (*inputs, *(jnp.where(exists, part, jnp.nan) for part in state))
         return filled(self._namespace["value"](*inputs)[0])
 
 
@@ -76,6 +80,18 @@ def _restore_infinite_x(expr: sp.Expr, state: tuple[sp.Symbol, ...]) -> sp.Expr:
     stored = sp.Dummy()
     expr = expr.replace(lambda e: e.is_Mul and {x, z} <= set(e.args), lambda e: e / x * stored)
     return expr.xreplace({x: named[sym.y] / c, stored: x})
+
+
+def _domains(given: dict[str, Any], is_split: bool) -> dict[str, domains.Domain]:
+    """A user's own symbols take any real value."""
+    return {
+        name: PARAMETERS[name].domain_when(is_split) if name in _OURS else domains.ANY
+        for name in given
+    }
+
+
+def _moments(activation: Any) -> dict[str, Any]:
+    return {} if activation is None else dict(resolution.ACTIVATION.resolve(activation).numbers)
 
 
 class CompiledExpression:
@@ -96,21 +112,22 @@ class CompiledExpression:
         return f"<compiled expression of {', '.join(sorted(self._signature.names))}>"
 
     def __call__(self, **parameters: Any) -> Any:
-        if is_traced(parameters):
+        if checks.is_traced(parameters):
             return self.kernel(**parameters)
         given, activation, is_split = self._signature.bind(parameters)
-        arrays = arguments.checked_arrays(given, is_split)
-        if activation is not None:
-            found = activations.resolve(activation)
-            arrays |= {"mu1": np.asarray(found.mu1), "mu_star": np.asarray(found.mu_star)}
-        program, shape = self._program(given, is_split), arguments.broadcast_shape(arrays)
+        arrays = checks.checked_arrays(given, _domains(given, is_split))
+        arrays |= {name: np.asarray(value) for name, value in _moments(activation).items()}
+        program, shape = self._program(given, is_split), checks.broadcast_shape(arrays)
         (values,) = program.on_host([0.0, *(arrays[name] for name in program.names)], shape)
         return self._fill_in_limits(np.asarray(values), arrays, is_split)[()]
 
     def kernel(self, **parameters: Any) -> Array:
         """Always traceable: returns a JAX array, needs 64-bit JAX, and leaves 0/0 as NaN."""
         given, activation, is_split = self._signature.bind(parameters)
-        arrays = float64_arrays(given, "relu" if activation is None else activation, is_split)
+        known = checks.traceable_arrays(given, _domains(given, is_split)) | _moments(activation)
+        arrays = {name: jnp.asarray(value, jnp.float64) for name, value in known.items()}
+        shape = checks.broadcast_shape(arrays)
+        arrays = {name: jnp.broadcast_to(array, shape) for name, array in arrays.items()}
         program = self._program(given, is_split)
         return program.traceable(arrays["k"], *(arrays[name] for name in program.names))
 
@@ -133,7 +150,9 @@ class CompiledExpression:
                 name: np.broadcast_to(array, values.shape)[index] for name, array in arrays.items()
             }
             exact = {n: sp.Rational(v) if np.isfinite(v) else sp.Float(v) for n, v in point.items()}
-            values[index] = float(precise.evaluate_exact([self.expr], exact, is_split, dps=17)[0])
+            values[index] = float(
+                evaluation.evaluate_exact([self.expr], exact, is_split, dps=17)[0]
+            )
         return values
 
 

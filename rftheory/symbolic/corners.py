@@ -7,26 +7,10 @@ from functools import cache
 
 import sympy as sp
 
-from rftheory.symbolic import general, isotropic
-from rftheory.symbolic.symbols import (
-    Delta,
-    a,
-    b,
-    c,
-    df,
-    h,
-    k,
-    n_over_d,
-    noise_std,
-    nonlinear,
-    positive,
-    psi1,
-    s,
-    signal,
-    z,
-)  # fmt: skip
+from rftheory.symbolic import general
+from rftheory.symbolic.symbols import B, Delta, a, b, h, k, noise_std, positive, u
 
-(inverse_k,) = positive("inverse_k")
+inverse_k, u_over_h = positive("inverse_k u_over_h")
 EPSILON = sp.Dummy(positive=True)
 
 
@@ -44,15 +28,7 @@ def parts(form: general.GeneralForm) -> dict[str, sp.Expr]:
     return {name: value.subs(k, 1 / inverse_k) for name, value in named.items()}
 
 
-def _linear_path(width: sp.Expr, samples: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
-    """With μ★ = 0 and a size equal to D, g diverges: c = ε."""
-    state = {c: EPSILON, s: 1 - EPSILON, z: sp.S.Zero}
-    sums = {name: value.xreplace(state) for name, value in isotropic.spectrum_sums().items()}
-    gaps = {a: width - sums[df], b: samples - sums[df]}
-    return state | gaps | {h: sums[h], psi1: width, n_over_d: samples}
-
-
-def limit_along(
+def _limit_along(
     term: sp.Expr, path: dict[sp.Symbol, sp.Expr], sources: tuple[sp.Symbol, ...]
 ) -> sp.Expr:
     """As EPSILON → 0. A source of error, such as τ² or τ²/K, diverges only if it is present."""
@@ -72,16 +48,19 @@ def limit_along(
 
 @cache
 def corner_values() -> dict[str, dict[str, sp.Expr]]:
-    """`parts` at p = N, and for a linear activation at p = D < N, N = D < p and p = N = D."""
+    """`parts` as λ → 0 at p = N, and where p, N or both equal a finite rank."""
+    second_order = sp.Dummy(positive=True)
+    # As κ → 0 below every eigenvalue, rank − df and h both tend to κ Σ 1/η.
+    flat = {h: EPSILON, u: u_over_h * EPSILON, B: B + second_order * EPSILON**2}
     paths = {
         "peak": {a: EPSILON, b: EPSILON},
-        "width_at_dimension": _linear_path(sp.S.One, 1 + b),
-        "samples_at_dimension": _linear_path(1 + a, sp.S.One),
-        "both_at_dimension": _linear_path(sp.S.One, sp.S.One),
+        "width_at_rank": flat | {a: EPSILON, b: b + EPSILON},
+        "samples_at_rank": flat | {a: a + EPSILON, b: EPSILON},
+        "both_at_rank": flat | {a: EPSILON, b: EPSILON},
     }
-    terms = {n: isotropic.specialise(term) for n, term in parts(general.derive_general()).items()}
-    sources = (signal, nonlinear, noise_std, inverse_k)
+    sources = (B, u, u_over_h, second_order, noise_std, inverse_k)
+    terms = parts(general.derive_general())
     return {
-        corner: {name: limit_along(term, path, sources) for name, term in terms.items()}
+        corner: {name: _limit_along(term, path, sources) for name, term in terms.items()}
         for corner, path in paths.items()
     }

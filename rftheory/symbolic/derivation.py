@@ -7,9 +7,9 @@ from typing import Any, overload
 
 import sympy as sp
 
-from rftheory.errors import unknown_name
-from rftheory.results import Risk
-from rftheory.symbolic import general, isotropic, precise
+from rftheory.core.errors import unknown_name
+from rftheory.core.results import Risk
+from rftheory.symbolic import evaluation, general, isotropic
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line, equation, term_equations
 from rftheory.symbolic.limits import LIMITS, Limit
@@ -120,9 +120,9 @@ class Derivation(Formulas):
         string: the float 1e-2 is not exactly one hundredth.
         """
         if expr is not None:
-            return precise.evaluate([as_expression(expr)], parameters, dps)[0]
+            return evaluation.evaluate([as_expression(expr)], parameters, dps)[0]
         exprs = [getattr(self, name) for name in Risk.field_names()]
-        return Risk(*precise.evaluate(exprs, parameters, dps))
+        return Risk(*evaluation.evaluate(exprs, parameters, dps))
 
 
 @cache

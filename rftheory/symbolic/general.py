@@ -29,6 +29,7 @@ from rftheory.symbolic.symbols import (
     positive,
     ridge,
     u,
+    x,
 )  # fmt: skip
 
 df_of_kappa = sp.Function("df")(kappa)
@@ -69,9 +70,9 @@ def _error_product(scale: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     def log_derivative(function: sp.Expr) -> sp.Expr:
         return scale * function.diff(kappa) / scale.diff(kappa)
 
-    residual = t_of_kappa - log_derivative(t_of_kappa)
+    unexplained = t_of_kappa - log_derivative(t_of_kappa)
     gamma = (df_of_kappa + log_derivative(df_of_kappa)) / N
-    return residual, gamma, (residual + gamma * noise_std**2) / (1 - gamma)
+    return unexplained, gamma, (unexplained + gamma * noise_std**2) / (1 - gamma)
 
 
 @cache
@@ -90,7 +91,7 @@ def eliminate(expr: sp.Expr) -> sp.Expr:
 
 @cache
 def _determinant() -> sp.Expr:
-    return sp.collect(sp.cancel(eliminate(RIDGE.diff(kappa) * p * N / D)), h)
+    return sp.collect(sp.cancel(eliminate(a * b * kappa * RIDGE.diff(kappa) / RIDGE)), h)
 
 
 def tidy(expr: sp.Expr) -> sp.Expr:
@@ -100,8 +101,20 @@ def tidy(expr: sp.Expr) -> sp.Expr:
 
 
 @cache
+def load() -> sp.Expr:
+    """The fixed point says that the two gaps multiply to this times x = 1/(Dκ)."""
+    (product,) = sp.solve(tidy(RIDGE).subs(kappa, 1 / (D * x)) - ridge, a)
+    return sp.cancel(product * b / x)
+
+
+def residual() -> sp.Expr:
+    """Zero at the fixed point. Every solver, and every derivative of the root, is held to it."""
+    return a * b - load() * x
+
+
+@cache
 def derive_general() -> GeneralForm:
-    residual, gamma, single = _error_product(KAPPA1)
+    unexplained, gamma, single = _error_product(KAPPA1)
     bias, gamma_e, pair = _error_product(kappa)
 
     # The K-split risk is pair + (single − pair)/K; τ² marks the noise in each part.
@@ -144,7 +157,7 @@ def derive_general() -> GeneralForm:
             "One member's risk needs R = t − κ₁ ∂t/∂κ₁ and γ = (df + κ₁ ∂df/∂κ₁)/N, which the "
             "chain rule gives.",
             (
-                equation(R, tidy(residual)),
+                equation(R, tidy(unexplained)),
                 equation(gamma_name, tidy(gamma)),
                 equation(single_name, (R + gamma_name * noise_std**2) / (1 - gamma_name)),
             ),

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import sympy as sp
 
+from rftheory.activations import closed_forms
+from rftheory.core.codegen import PRELUDE, SPECIAL_PRELUDE, function_source
 from rftheory.symbolic import activation_moments, corners, general, isotropic, response, spectral
 from rftheory.symbolic.cancellation import is_subtraction_free
-from rftheory.symbolic.codegen import PRELUDE, SPECIAL_PRELUDE, function_source
 from rftheory.symbolic.corners import inverse_k
 from rftheory.symbolic.response import narrow
 from rftheory.symbolic.symbols import (
@@ -17,6 +18,7 @@ from rftheory.symbolic.symbols import (
     b,
     c,
     d,
+    df,
     df2,
     h,
     mu1,
@@ -24,11 +26,13 @@ from rftheory.symbolic.symbols import (
     n_over_d,
     noise_std,
     nonlinear,
+    p,
     psi1,
     ridge,
     s,
     signal,
     u,
+    x,
     z,
 )  # fmt: skip
 
@@ -43,52 +47,66 @@ def _module(doc: str, sources: str, body: list[str], prelude: str = PRELUDE) -> 
     return "\n\n".join([header + prelude, *body])
 
 
-def _terms_module() -> str:
+def _named(values: dict[sp.Symbol, sp.Expr]) -> dict[str, sp.Expr]:
+    return {str(name): value for name, value in values.items()}
+
+
+def general_module() -> str:
     form = general.derive_general()
     terms = {name: term.subs(Delta, form.determinant) for name, term in corners.parts(form).items()}
     if not all(map(is_subtraction_free, terms.values())):
         raise ArithmeticError("a term subtracts, so it could lose digits")
-    sources = (signal, nonlinear, noise_std)
-    bias_rise, shared_fall = response.shared_changes()
+    inputs = (N, a, b, h, df2, B, u, noise_std, inverse_k)
+    in_sums = {Delta: form.determinant, df: general.eliminate(general.df_of_kappa)}
+    mismatches = {"product": general.residual(), "width": a + df - p, "samples": b + df - N}
     functions = [
         function_source(
-            "terms", (N, a, b, h, df2, B, u, noise_std, inverse_k), terms, "For any spectrum."
+            "load", (p, N, ridge), {"load": general.load()}, "At the fixed point, ab = load · x."
         ),
         function_source(
-            "isotropic_sums",
-            (s, c, z, signal, nonlinear),
-            {str(name): value for name, value in isotropic.spectrum_sums().items()},
-            "The sums over the paper's spectrum.",
+            "residual", (p, N, ridge, x, df, a, b), mismatches, "All zero at the fixed point."
         ),
         *(
             function_source(
-                corner,
-                (s, c, h, a, b, *sources, inverse_k),
-                values,
-                "`terms` as λ → 0 where Δ = 0.",
+                f"root_by_{cause}",
+                (p, N, x, df2, h, a, b),
+                {name: rate.xreplace(in_sums) for name, rate in _named(rates).items()},
+                f"How log x, a and b move with {cause}, by the implicit function theorem.",
+            )
+            for cause, rates in response.general_rates().items()
+            if cause != response.direct
+        ),
+        function_source("terms", inputs, terms, "The variance terms and the training error."),
+        *(
+            function_source(
+                corner, (*inputs, corners.u_over_h), values, "`terms` as λ → 0 where Δ = 0."
             )
             for corner, values in corners.corner_values().items()
         ),
+    ]
+    return _module(
+        "The fixed point and the terms of the risk, for any spectrum.",
+        "rftheory.symbolic: general, corners and response",
+        functions,
+    )
+
+
+def _gaussian_module() -> str:
+    bias_rise, shared_fall = response.shared_changes()
+    above, below = sp.fraction(response.learned_fraction_fall())
+    sizes = (psi1, n_over_d, ridge, mu1, mu_star, response.inverse_width_rise)
+    sources = (signal, nonlinear, noise_std)
+    functions = [
+        function_source(
+            "sums",
+            (s, c, z, signal, nonlinear),
+            _named(isotropic.spectrum_sums()),
+            "The sums over the paper's spectrum.",
+        ),
         function_source(
             "learned_fraction_fall",
-            (
-                psi1,
-                n_over_d,
-                ridge,
-                mu1,
-                mu_star,
-                response.inverse_width_rise,
-                a,
-                c,
-                *map(narrow, (b, c, d)),
-            ),
-            dict(
-                zip(
-                    ("numerator", "denominator"),
-                    sp.fraction(response.learned_fraction_fall()),
-                    strict=True,
-                )
-            ),
+            (*sizes, a, c, *map(narrow, (b, c, d))),
+            {"numerator": above, "denominator": below},
             "s − s_narrow, between two fixed points.",
         ),
         function_source(
@@ -109,19 +127,18 @@ def _terms_module() -> str:
             )
         )
     return _module(
-        "The terms of the risk, and the response of the fixed point.",
-        "rftheory.symbolic: general, isotropic, corners and response",
+        "The sums for Gaussian inputs, and the response of their fixed point.",
+        "rftheory.symbolic: isotropic and response",
         functions,
     )
 
 
 def _spectral_module() -> str:
-    inputs = (N, a, b, h, df2, B, u, noise_std, inverse_k, spectral.u_over_h)
     functions = [
         function_source(
             "mode_sums",
             (s, c, spectral.power),
-            {str(name): value for name, value in spectral.mode_sums().items()},
+            _named(spectral.mode_sums()),
             "What one mode adds to each sum.",
         ),
         function_source(
@@ -130,19 +147,13 @@ def _spectral_module() -> str:
             spectral.unsampled(),
             "The population's sums, from a sample's at the ridge r.",
         ),
-        *(
-            function_source(corner, inputs, values, "`generated.terms` as λ → 0 where Δ = 0.")
-            for corner, values in spectral.corner_values().items()
-        ),
     ]
-    return _module(
-        "The sums over any spectrum, and its corners.", "rftheory.symbolic.spectral", functions
-    )
+    return _module("The sums over a listed spectrum.", "rftheory.symbolic.spectral", functions)
 
 
 def _moments_module() -> str:
-    named = activation_moments.NAMED
-    variable, slope = activation_moments.VARIABLE, activation_moments.SLOPE
+    named = closed_forms.NAMED
+    variable, slope = closed_forms.VARIABLE, closed_forms.SLOPE
     leaky = activation_moments.moments(sp.Lambda(variable, named["leaky_relu"]))
     rows = []
     for name in sorted(named.keys() - {"leaky_relu"}):
@@ -153,7 +164,7 @@ def _moments_module() -> str:
     )
     return _module(
         "(μ₀, μ₁, μ★) of the named activations.",
-        "rftheory.symbolic.activation_moments",
+        "rftheory.activations.closed_forms",
         [
             "MOMENTS = {\n" + "".join(rows) + "}\n",
             f"def leaky_relu({slope}: float) -> tuple[float, float, float]:\n"
@@ -164,18 +175,19 @@ def _moments_module() -> str:
 
 
 def _activations_module() -> str:
-    variables = (activation_moments.VARIABLE, activation_moments.SLOPE)
+    variables = (closed_forms.VARIABLE, closed_forms.SLOPE)
     functions = [
         function_source(name, [v for v in variables if expr.has(v)], {"value": expr})
-        for name, expr in activation_moments.NAMED.items()
+        for name, expr in closed_forms.NAMED.items()
     ]
-    sources = "rftheory.symbolic.activation_moments"
+    sources = "rftheory.activations.closed_forms"
     return _module("The named activations, for simulations.", sources, functions, SPECIAL_PRELUDE)
 
 
 def generated_files() -> dict[Path, str]:
     return {
-        KERNELS / "generated.py": _terms_module(),
+        KERNELS / "generated.py": general_module(),
+        KERNELS / "generated_gaussian.py": _gaussian_module(),
         KERNELS / "generated_spectral.py": _spectral_module(),
         KERNELS / "generated_moments.py": _moments_module(),
         KERNELS / "generated_activations.py": _activations_module(),

@@ -31,7 +31,6 @@ from rftheory.symbolic.symbols import (
     nonlinear,
     p,
     psi1,
-    ridge,
     s,
     signal,
     u,
@@ -136,6 +135,10 @@ def ridge_in_gaps() -> sp.Expr:
 @cache
 def quartic() -> sp.Expr:
     """The polynomial in g that vanishes at the fixed point."""
-    product = ridge_in_gaps() * psi1 * n_over_d * x
-    cleared = [sp.collect(sp.cancel(in_g()[gap] * (1 + g)), g, sp.factor) for gap in product.args]
-    return sp.Mul(*cleared) - (ridge * psi1 * n_over_d * x).xreplace(in_g()) * (1 + g) ** 2
+    cleared = [sp.collect(sp.cancel(in_g()[gap] * (1 + g)), g, sp.factor) for gap in (a, b)]
+    return sp.Mul(*cleared) - (specialise(general.load()) * x).xreplace(in_g()) * (1 + g) ** 2
+
+
+def state_symbols(index: int) -> tuple[sp.Symbol, ...]:
+    """`STATE` at one of the several fixed points that an expression may need."""
+    return tuple(sp.Symbol(f"{name}_{index}", positive=True) for name in STATE)

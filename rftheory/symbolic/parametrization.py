@@ -10,8 +10,8 @@ from typing import Any
 
 import sympy as sp
 
-from rftheory import arguments
-from rftheory.errors import unknown_name
+from rftheory.core import checks
+from rftheory.core.errors import unknown_name
 from rftheory.symbolic import abc_rules
 from rftheory.symbolic.abc_rules import HALF, Classification
 
@@ -67,7 +67,7 @@ class Parametrization:
         for name, value in given.items():
             values = listed.get(name, [value] * min(lengths))
             object.__setattr__(self, name, tuple(_exact(name, each) for each in values))
-        object.__setattr__(self, "delta_backward", arguments.flag("delta_backward", delta_backward))
+        object.__setattr__(self, "delta_backward", checks.flag("delta_backward", delta_backward))
 
     @classmethod
     def named(cls, name: str, hidden_layers: int | None = None) -> "Parametrization":
@@ -81,7 +81,7 @@ class Parametrization:
             raise ValueError(unknown_name("parametrization", name, PRESETS))
         default = 1 if key == "mean-field" else 2
         depth = default if hidden_layers is None else hidden_layers
-        depth = arguments.whole_number("hidden_layers", depth, MOST_LAYERS)
+        depth = checks.whole_number("hidden_layers", depth, MOST_LAYERS)
         if key == "mean-field" and depth != 1:
             raise ValueError("mean-field needs hidden_layers=1; 'mup' extends it to any depth")
         a, b, c = ([first, *[middle] * (depth - 1), last] for first, middle, last in PRESETS[key])
@@ -110,7 +110,7 @@ class Parametrization:
     def shifted(self, theta: Any, layer: int | None = None) -> "Parametrization":
         """(a + θ, b − θ, c − 2θ) in one layer, counted from 1, or in all. SGD cannot tell."""
         layers = range(1, len(self.a) + 1)
-        chosen = layers if layer is None else [arguments.whole_number("layer", layer, layers[-1])]
+        chosen = layers if layer is None else [checks.whole_number("layer", layer, layers[-1])]
         shifts = [_exact("theta", theta) * int(number in chosen) for number in layers]
         return self.replace(**{
             name: [e + weight * shift for e, shift in zip(getattr(self, name), shifts, strict=True)]

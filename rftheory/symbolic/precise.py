@@ -1,71 +1,55 @@
-"""Evaluate expressions with mpmath, raising the precision until the digits stop changing."""
+"""Solve the fixed point with mpmath, raising the precision until the digits stop changing."""
 
-import numbers
-from collections.abc import Callable, Mapping, Sequence
-from decimal import Decimal, InvalidOperation
-from fractions import Fraction
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mpmath as mp
 import sympy as sp
 
-from rftheory import arguments
-from rftheory.symbolic import activation_moments
+from rftheory.symbolic import general
 from rftheory.symbolic import symbols as sym
-from rftheory.symbolic.quantities import Point, detach, state_symbols
-from rftheory.symbolic.signature import Signature, in_given_symbols
+from rftheory.symbolic.isotropic import state_symbols
 
-MAX_DIGITS = 10_000
-_MAX_EXPONENT = 1_000
-_GUARD_DIGITS = 20
+Point = tuple[sp.Expr, ...]
+"""What determines one fixed point: P/N, N/D, λ, K, μ₁ and μ★."""
 
-
-def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) -> list[mp.mpf]:
-    """The values of `exprs` at one set of parameters. At λ = 0 or ∞ they are the limits."""
-    dps = arguments.whole_number("dps", dps, most=MAX_DIGITS)
-    signature = Signature.of(exprs)
-    given, activation, is_split = signature.bind(parameters)
-    exact = {name: _exact(name, value, dps) for name, value in given.items()}
-    for name, value in exact.items():
-        arguments.check_domain(name, value, is_split)
-    if isinstance(activation, tuple | list) and len(activation) == 2:
-        activation = tuple(_exact("activation", moment, dps) for moment in activation)
-    if activation is not None:
-        exact |= activation_moments.to_digits(activation, dps + _GUARD_DIGITS)
-    return evaluate_exact(exprs, exact, is_split, dps)
+GUARD_DIGITS = 20
 
 
-def evaluate_exact(
-    exprs: Sequence[sp.Expr], exact: Mapping[str, sp.Expr], is_split: bool, dps: int
-) -> list[mp.mpf]:
-    """`evaluate`, for checked parameters that are SymPy rationals or infinite."""
-    prepared = in_given_symbols(exprs, exact)
-    points, symbols, function = _lambdified(tuple(prepared), is_split)
-    values = {symbol: exact[symbol.name] for symbol in symbols if symbol.name in exact}
-    # Extreme parameters push the onset of the limit further out, and cancel more digits.
-    span = sum(abs(int(mp.log10(abs(v)))) for v in values.values() if v.is_finite and v != 0)
-    digits = dps + _GUARD_DIGITS + 2 * span
+class Precise:
+    """Expressions in the `state_symbols` of some fixed points, ready for mpmath."""
 
-    def at(level: int) -> list[mp.mpf]:
-        # The slowest approach to a ridgeless limit is λ^(1/3).
-        small = sp.Rational(1, 10 ** (3 * level * digits))
-        near = {sp.S.Zero: small, sp.oo: 1 / small}
-        known = {s: near.get(v, v) if s == sym.ridge else v for s, v in values.items()}
-        with mp.workdps(level * digits):
-            for index, point in enumerate(points):
-                solved = _solve(_numbers(point, known, near))
-                known |= zip(state_symbols(index), map(sp.sympify, solved), strict=True)
-            try:
-                return list(function(*(_mpf(known[symbol]) for symbol in symbols)))
-            except ZeroDivisionError:
-                raise ValueError(_undefined(exact, "it divides by zero")) from None
+    def __init__(self, points: list[Point], plain: list[sp.Expr]) -> None:
+        self._points = points
+        self._symbols = sorted(sp.Tuple(*plain, *points).free_symbols, key=str)
+        self._function = sp.lambdify(self._symbols, plain, "mpmath", cse=True, dummify=True)
 
-    levels, residue = [at(1), at(2)], mp.mpf(10) ** (-2 * digits)
-    with mp.workdps(dps):
-        if not all(_agree(*pair) for pair in zip(*levels, strict=True)):
-            levels = [*levels, at(4)]
-        return [_limit(sequence, exact, residue) for sequence in zip(*levels, strict=True)]
+    def at(self, exact: Mapping[str, sp.Expr], dps: int) -> list[mp.mpf]:
+        """Their values for parameters that are rationals or infinite. λ = 0 or ∞ is the limit."""
+        values = {symbol: exact[symbol.name] for symbol in self._symbols if symbol.name in exact}
+        # Extreme parameters push the onset of the limit further out, and cancel more digits.
+        span = sum(abs(int(mp.log10(abs(v)))) for v in values.values() if v.is_finite and v != 0)
+        digits = dps + GUARD_DIGITS + 2 * span
+
+        def at_level(level: int) -> list[mp.mpf]:
+            # The slowest approach to a ridgeless limit is λ^(1/3).
+            small = sp.Rational(1, 10 ** (3 * level * digits))
+            near = {sp.S.Zero: small, sp.oo: 1 / small}
+            known = {s: near.get(v, v) if s == sym.ridge else v for s, v in values.items()}
+            with mp.workdps(level * digits):
+                for index, point in enumerate(self._points):
+                    solved = solve(_numbers(point, known, near))
+                    known |= zip(state_symbols(index), map(sp.sympify, solved), strict=True)
+                try:
+                    return list(self._function(*(_mpf(known[s]) for s in self._symbols)))
+                except ZeroDivisionError:
+                    raise ValueError(_undefined(exact, "it divides by zero")) from None
+
+        levels, residue = [at_level(1), at_level(2)], mp.mpf(10) ** (-2 * digits)
+        with mp.workdps(dps):
+            if not all(_agree(*pair) for pair in zip(*levels, strict=True)):
+                levels = [*levels, at_level(4)]
+            return [_limit(sequence, exact, residue) for sequence in zip(*levels, strict=True)]
 
 
 def _undefined(exact: Mapping[str, sp.Expr], reason: str) -> str:
@@ -92,40 +76,6 @@ def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr], residue: mp
     raise ValueError(_undefined(exact, "it does not settle as the precision grows"))
 
 
-@lru_cache(maxsize=64)
-def _lambdified(
-    exprs: tuple[sp.Expr, ...], is_split: bool
-) -> tuple[list[Point], list[sp.Symbol], Callable[..., Any]]:
-    points, plain = detach(list(exprs), is_split)
-    symbols = sorted(sp.Tuple(*plain, *points).free_symbols, key=str)
-    return points, symbols, sp.lambdify(symbols, plain, "mpmath", cse=True, dummify=True)
-
-
-def _exact(name: str, value: Any, dps: int) -> sp.Expr:
-    """A user's number as an exact rational. Strings are parsed as numbers, never as code."""
-    if isinstance(value, str | Decimal):
-        try:
-            parts = [Decimal(part) for part in str(value).split("/", 1)]
-            if any(abs(part.adjusted()) > _MAX_EXPONENT for part in parts):
-                raise ValueError(f"{name}={value} is outside 1e±{_MAX_EXPONENT}; use 0 or a limit")
-            if len(parts) == 1 and not parts[0].is_finite():
-                return sp.Float(float(parts[0]))
-            value = Fraction(parts[0]) / Fraction(parts[1] if len(parts) > 1 else 1)
-        except (InvalidOperation, ArithmeticError):
-            raise ValueError(
-                f'{name} must be a number such as "1e-2" or "1/3"; got {value!r}'
-            ) from None
-    value = value.item() if getattr(value, "shape", None) == () else value
-    if isinstance(value, bool) or not isinstance(value, numbers.Real | sp.Expr | mp.mpf):
-        raise ValueError(f"{name} must be one real number; got {value!r}. Use to_jax for arrays")
-    number = sp.sympify(value, strict=True)
-    if not number.is_comparable:
-        raise ValueError(f"{name} must be a real number; got {value!r}")
-    if number.is_Rational or number.is_infinite:
-        return number
-    return sp.Rational(number if number.is_Float else number.evalf(2 * dps + _GUARD_DIGITS))
-
-
 def _mpf(number: sp.Expr) -> mp.mpf:
     return mp.mpf(float(number) if number.is_infinite else number.evalf(mp.mp.dps + 2))
 
@@ -143,14 +93,15 @@ def _numbers(point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any
     return tuple(values)
 
 
-def _solve(point: Point) -> tuple[mp.mpf, ...]:
+def solve(point: Point) -> tuple[mp.mpf, ...]:
     """The state, in the order of `isotropic.STATE`, for λ > 0."""
     p_over_n, samples, ridge, members, mu1, mu_star = point
     width = p_over_n * samples / members
     least = min(width, samples)
     # Differences are taken exactly, before rounding to the working precision.
     size, headroom, offset = _mpf(least), _mpf(1 - least), _mpf(abs(width - samples))
-    load, head, tail = _mpf(width * samples * ridge), _mpf(mu1**2), _mpf(mu_star**2)
+    load = _mpf(general.load().xreplace({sym.p: width, sym.N: samples, sym.ridge: ridge}))
+    head, tail = _mpf(mu1**2), _mpf(mu_star**2)
 
     def residual(x: mp.mpf) -> tuple[mp.mpf, mp.mpf, mp.mpf]:
         """df/D plus the smaller gap minus the smaller size, its slope, and that gap."""

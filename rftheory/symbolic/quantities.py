@@ -13,10 +13,9 @@ from sympy.printing.pretty.stringpict import prettyForm
 from rftheory.symbolic import isotropic, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import as_line
+from rftheory.symbolic.isotropic import state_symbols
+from rftheory.symbolic.precise import Point, Precise
 from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
-
-Point = tuple[sp.Expr, ...]
-"""The arguments that determine one fixed point, in the order of `STANDARD_POINT`."""
 
 STANDARD_POINT: Point = (p_over_n, n_over_d, ridge, k, mu1, mu_star)
 
@@ -61,11 +60,9 @@ class Quantity(sp.Function):
     _numpycode = _mpmathcode = _jaxcode = _lambdacode = _pythoncode
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        from rftheory.symbolic.precise import evaluate
-
         if not all(argument.is_number for argument in self.args):
             return None
-        return sp.sympify(evaluate([self], {}, dps=prec // 3 + 2)[0])
+        return sp.sympify(Precise(*detach([self], is_split=True)).at({}, dps=prec // 3 + 2)[0])
 
 
 class MemberWidth(Quantity):
@@ -170,10 +167,6 @@ def as_plain_symbols(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace(
         {node: sp.Symbol(str(node), positive=True) for node in expr.atoms(Quantity)}
     )
-
-
-def state_symbols(index: int) -> tuple[sp.Symbol, ...]:
-    return tuple(sp.Symbol(f"{name}_{index}", positive=True) for name in isotropic.STATE)
 
 
 def detach(exprs: list[sp.Expr], is_split: bool) -> tuple[list[Point], list[sp.Expr]]:

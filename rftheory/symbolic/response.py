@@ -29,30 +29,50 @@ from rftheory.symbolic.symbols import (
 )  # fmt: skip
 
 CAUSES = (psi1, n_over_d, ridge, mu1, mu_star)
+direct = sp.Dummy("direct")
+"""A change in df at a fixed x, such as a change of activation makes."""
+
+
+@cache
+def general_rates() -> dict[sp.Symbol, dict[sp.Symbol, sp.Expr]]:
+    """For any spectrum, how log x, a and b move with p, N, λ and `direct`.
+
+    This is the implicit function theorem on the residual, in which df moves as h times log x.
+    """
+    moved = {x: x * sp.exp(log_x := sp.Dummy()), df: df + h * log_x + direct}
+    at_rest = {log_x: 0, direct: 0}
+    gaps = {a: (p - df).xreplace(moved), b: (N - df).xreplace(moved)}
+    mismatch = general.residual().xreplace(moved | gaps)
+    (ridge_at_root,) = sp.solve(general.residual(), ridge)
+
+    def slope(expr: sp.Expr, cause: sp.Symbol) -> sp.Expr:
+        in_gaps = expr.diff(cause).xreplace(at_rest).subs(ridge, ridge_at_root)
+        return in_gaps.xreplace({df: general.df_of_kappa})
+
+    rates = {}
+    for cause in (p, N, ridge, direct):
+        of_x = -slope(mismatch, cause) / slope(mismatch, log_x)
+        of_gaps = {n: slope(gap, cause) + slope(gap, log_x) * of_x for n, gap in gaps.items()}
+        rates[cause] = {name: general.tidy(rate) for name, rate in ({x: of_x} | of_gaps).items()}
+    return rates
 
 
 @cache
 def sensitivities() -> dict[sp.Symbol, dict[sp.Symbol, sp.Expr]]:
-    """∂(state)/∂(cause) by the implicit function theorem, in terms of the state itself.
+    """∂(state)/∂(cause) in the paper's case, in terms of the state itself.
 
     Since the table is closed, applying it again gives derivatives of any order.
     """
-    # Linearise (p − df)(N − df) = pNλx, where df moves with log x and directly with the moments.
-    dlog_x, dp, dn, x_dridge, direct = sp.symbols("dlog_x dp dn x_dridge direct", cls=sp.Dummy)
-    d_df = h * dlog_x + direct
-    balance = b * (dp - d_df) + a * (dn - d_df) - a * b * (dp / p + dn / N + dlog_x)
-    (solution,) = sp.solve(balance - p * N * x_dridge, dlog_x, simplify=False)
-    moves = {x: solution, a: dp - d_df.subs(dlog_x, solution), b: dn - d_df.subs(dlog_x, solution)}
-
     sums = isotropic.spectrum_sums()
     df_in_x = sums[df].xreplace(IN_X)
-    channels = {psi1: (dp, 1), n_over_d: (dn, 1), ridge: (x_dridge, x)} | {
+    channels = {psi1: (p, 1), n_over_d: (N, 1), ridge: (ridge, x)} | {
         moment: (direct, name_products(df_in_x.diff(moment))) for moment in (mu1, mu_star)
     }
 
     table: dict[sp.Symbol, dict[sp.Symbol, sp.Expr]] = {name: {} for name in isotropic.STATE}
     for cause, (channel, size) in channels.items():
-        rate = {name: specialise(general.tidy(move.diff(channel))) for name, move in moves.items()}
+        # The ridge's factor of x is kept apart, to be named together with what it multiplies.
+        rate = {n: specialise(r).subs(x, 1) for n, r in general_rates()[channel].items()}
         for name, value in IN_X.items():
             through_x = name_products((x * value.diff(x) * size).xreplace(IN_X))
             table[name][cause] = rate[x] * through_x + name_products(value.diff(cause))
@@ -84,12 +104,20 @@ def learned_fraction_fall() -> sp.Expr:
         slope = sp.factor((value - value.subs(x, narrow(x))) / (x - narrow(x)))
         return slope.subs({1 + mu1**2 * x: 1 / c, 1 + mu1**2 * narrow(x): 1 / narrow(c)})
 
-    # Each side of  (a/ψ₁) b = ψ₂λx,  as a difference between the two fixed points.
-    d_fall = secant * x_fall
-    a_over_width = 1 - (narrow(d) + d_fall) / psi1
-    a_over_width_narrow = 1 - narrow(d) * (1 / psi1 + inverse_width_rise)
-    product_fall = (a_over_width - a_over_width_narrow) * narrow(b) - a / psi1 * d_fall
-    (solution,) = sp.solve(product_fall - n_over_d * ridge * x_fall, x_fall)
+    # The residual over ψ₁, as a difference between the two fixed points.
+    d_fall, rate = secant * x_fall, specialise(general.load()) / psi1
+    inverse_narrow = 1 / psi1 + inverse_width_rise
+    a_over_width_fall = narrow(d) * inverse_width_rise - d_fall / psi1
+    difference = a_over_width_fall * narrow(b) - a / psi1 * d_fall - rate * x_fall
+
+    scaled = specialise((general.residual() / p).xreplace({a: p - df, b: N - df}))
+    at_wide = {d: narrow(d) + d_fall, x: narrow(x) + x_fall}
+    at_narrow = {d: narrow(d), x: narrow(x), psi1: 1 / inverse_narrow}
+    prove_equal(
+        difference.xreplace({a: psi1 - at_wide[d], narrow(b): n_over_d - narrow(d)}),
+        scaled.xreplace(at_wide) - scaled.xreplace(at_narrow),
+    )
+    (solution,) = sp.solve(difference, x_fall)
     fall = secant_of(s) * sp.collect(solution, secant)
     fall = fall.xreplace({secant: secant_of(s) + secant_of(z)})
     if not is_subtraction_free(fall):

@@ -6,12 +6,13 @@ from typing import Any
 
 import sympy as sp
 
-from rftheory import arguments
-from rftheory.errors import unknown_name
+from rftheory.core import checks
+from rftheory.core.errors import unknown_name
+from rftheory.core.parameters import PARAMETERS
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.quantities import AtFixedPoint
 
-_DEFAULTS = {"signal": 1, "noise_std": 1, "nonlinear": 0}
+_DEFAULTS = {name: entry.default for name, entry in PARAMETERS.items() if entry.default is not None}
 _BUDGETS = {"p_over_n", "p_over_d"}
 _MOMENTS = {"mu1", "mu_star"}
 _PARAMETERS = {symbol.name: symbol for symbol in sym.PARAMETERS}
@@ -61,11 +62,11 @@ class Signature:
         given: dict[str, Any] = {**_DEFAULTS, "k": self.default_k}
         given |= {name: value for name, value in parameters.items() if value is not None}
         activation = given.pop("activation", "relu")
-        is_split = arguments.flag("split", given.pop("split", True))
+        is_split = checks.flag("split", given.pop("split", True))
 
         needed = set(self.names - _MOMENTS - _BUDGETS)
         if self.names & _BUDGETS:
-            budget = arguments.budget_name(given.get("p_over_n"), given.get("p_over_d"))
+            budget = checks.one_of(given, ("p_over_n", "p_over_d"))
             if self.names & _BUDGETS != {budget}:
                 needed.add("n_over_d")
         if missing := sorted(needed - given.keys()):

@@ -1,16 +1,15 @@
-"""Any spectrum: what one mode adds to each sum, the finite-sample correction, and the corners."""
+"""Any spectrum: what one mode adds to each sum, and the finite-sample correction."""
 
 from functools import cache
 
 import sympy as sp
 
-from rftheory.symbolic import corners, general
-from rftheory.symbolic.corners import EPSILON, inverse_k
+from rftheory.symbolic import general
 from rftheory.symbolic.general import DEFINITIONS, df_of_kappa, t_of_kappa
-from rftheory.symbolic.symbols import B, a, b, c, df2, h, kappa, noise_std, positive, s, u
+from rftheory.symbolic.symbols import B, c, df2, h, kappa, positive, s, u
 
 SUMS = (h, df2, B, u)
-power, c2, u_over_h = positive("power c2 u_over_h")
+power, c2 = positive("power c2")
 
 
 @cache
@@ -44,24 +43,4 @@ def unsampled() -> dict[str, sp.Expr]:
     return {
         name: sp.factor(general.eliminate(value).subs(rows, df2 + 2 * h + c2))
         for name, value in sums.items()
-    }
-
-
-@cache
-def corner_values() -> dict[str, dict[str, sp.Expr]]:
-    """`corners.parts` as λ → 0 at p = N, and where p, N or both equal a finite rank."""
-    second_order = sp.Dummy(positive=True)
-    # As κ → 0 below every eigenvalue, rank − df and h both tend to κ Σ 1/η.
-    flat = {h: EPSILON, u: u_over_h * EPSILON, B: B + second_order * EPSILON**2}
-    paths = {
-        "peak": {a: EPSILON, b: EPSILON},
-        "width_at_rank": flat | {a: EPSILON, b: b + EPSILON},
-        "samples_at_rank": flat | {a: a + EPSILON, b: EPSILON},
-        "both_at_rank": flat | {a: EPSILON, b: EPSILON},
-    }
-    sources = (B, u, u_over_h, second_order, noise_std, inverse_k)
-    terms = corners.parts(general.derive_general())
-    return {
-        corner: {name: corners.limit_along(term, path, sources) for name, term in terms.items()}
-        for corner, path in paths.items()
     }

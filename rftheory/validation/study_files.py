@@ -4,42 +4,26 @@ import difflib
 import inspect
 import os
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rftheory import arguments, files
+from rftheory.core import files
+from rftheory.core.errors import unknown_name
 from rftheory.data import Data, load_data
 from rftheory.data.sources import IN_FOLDERS, NAMES
-from rftheory.errors import unknown_name
-from rftheory.validation.deep.study import DeepStudy
-from rftheory.validation.ensembles import MOST_CELLS
-from rftheory.validation.finite_size import FiniteSizeStudy
-from rftheory.validation.mlps.probes import FeatureStudy
-from rftheory.validation.mlps.scaling import ScalingStudy
-from rftheory.validation.mlps.split import SplitStudy
-from rftheory.validation.mlps.uncertainty import SHUFFLED, UncertaintyStudy
-from rftheory.validation.simulations import RidgeStudy, SgdStudy
-from rftheory.validation.study import FORMAT_VERSION, Study, checked_keys
+from rftheory.validation.kinds import KINDS
+from rftheory.validation.networks.mlps.settings import SHUFFLED
+from rftheory.validation.running.study import FORMAT_VERSION, Study
 
-KINDS: dict[str, type[Study]] = {
-    study.kind: study
-    for study in (
-        RidgeStudy,
-        SgdStudy,
-        FiniteSizeStudy,
-        ScalingStudy,
-        FeatureStudy,
-        UncertaintyStudy,
-        SplitStudy,
-        DeepStudy,
-    )
-}
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
+# What commit 2b68d6b shipped, where today's files differ, by study and preset.
+_FORMERLY: dict[tuple[str, str | None], dict[str, Any]] = {
+    ("ridge-synthetic", None): {"teachers": 1, "test_points": 500},
+    ("ridge-finite-size", "quick"): {"input_dims": [8, 16, 32], "trials": 300},
+    ("abc-scaling", "quick"): {"widths": [64, 181, 512], "trials": 16},
+}
 _FILE_KEYS = ("kind", "description", "format_version", "quick", "presets")
-_TABLES = ("data", "other_data", "settings", "parametrizations", "schedules")
-_WHOLE_RANGES = ("widths", "ks", "input_dims", "batch_size", "iterations")
 
 
 def load_study(
@@ -68,7 +52,11 @@ def load_study(
         if quick and preset is not None:
             raise ValueError("quick is itself a preset; choose one of them")
         sources = {"data": data, "other_data": other_data}
-        return _build(document, path, "quick" if quick else preset, sources, overrides)
+        preset = "quick" if quick else preset
+        built = _build(document, path, preset, sources, overrides)
+        if former := _FORMERLY.get((str(study), preset)):
+            built.formerly = partial(_build, document, path, preset, sources, former | overrides)
+        return built
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
 
@@ -87,11 +75,11 @@ def _build(
         raise ValueError(f'the study needs a kind, such as kind = "ridge".{hint}')
     if str(document["kind"]) not in KINDS:
         raise ValueError(unknown_name("kind", document["kind"], KINDS))
-    study, presets = KINDS[document["kind"]], dict(_table("presets", document.get("presets", {})))
+    kind, presets = KINDS[document["kind"]], dict(_table("presets", document.get("presets", {})))
     presets |= {"quick": document["quick"]} if "quick" in document else {}
     # A preset is checked even when it is not used, so that a slip shows at once.
     for name, changes in (presets or {"none": {}}).items():
-        checked_keys(study, document | _table(name, changes) | overrides, also=_FILE_KEYS)
+        kind.settings.check_keys(document | _table(name, changes) | overrides, also=_FILE_KEYS)
     if preset is not None and preset not in presets:
         if preset == "quick" or not presets:
             table = "[quick]" if preset == "quick" else "[presets]"
@@ -99,17 +87,14 @@ def _build(
         raise ValueError(unknown_name("preset", preset, presets))
     settings = {key: value for key, value in document.items() if key not in _FILE_KEYS}
     settings |= presets.get(preset or "", {}) | overrides
-    checked_keys(study, settings)
-    for key, value in settings.items():
-        if isinstance(value, dict) and key not in _TABLES:
-            settings[key] = _expand_range(key, value)
+    kind.settings.check_keys(settings)
     for key, source in sources.items():
         if key in settings:
             settings[key] = _read_data(key, settings[key], path.parent, source)
         elif source is not None:
-            kind = "Gaussian inputs" if key == "data" else "no second data set"
-            raise ValueError(f"the study uses {kind}; to use a data set, give it a [{key}] table")
-    return study(**settings)
+            uses = "Gaussian inputs" if key == "data" else "no second data set"
+            raise ValueError(f"the study uses {uses}; to use a data set, give it a [{key}] table")
+    return kind.build(**settings)
 
 
 def _read_data(key: str, stated: Any, base: Path, override: Any) -> Data | str:
@@ -145,26 +130,3 @@ def _data_options(table: dict[str, Any], base: Path, override: Any) -> dict[str,
     if options["source"] in IN_FOLDERS and Path(override).expanduser().is_dir():
         return options | {"folder": override}
     return options | {"source": override, "folder": None}
-
-
-def _expand_range(name: str, table: dict[str, Any]) -> list[float]:
-    """{from, to, count}: evenly spaced in the logarithm."""
-    keys = ("from", "to", "count")
-    for key in table:
-        if key not in keys:
-            raise ValueError(unknown_name(f"key in {name}", key, keys))
-    low, high = arguments.interval(
-        f"{name}.from", table.get("from"), f"{name}.to", table.get("to"), like="n_over_d"
-    )
-    count = arguments.whole_number(f"{name}.count", table.get("count"), MOST_CELLS, least=2)
-    values = np.geomspace(low, high, count)
-    if name not in _WHOLE_RANGES:
-        # Rounded, so that the study is the same one under another maths library.
-        return [float(f"{value:.12g}") for value in values]
-    if count > high - low + 1 or not (low.is_integer() and high.is_integer()):
-        raise ValueError(
-            f"{name} has no {count} whole numbers from {low:g} to {high:g}; lower count"
-        )
-    # Where rounding would repeat a value, the next whole number is taken.
-    steps = np.arange(count)
-    return (np.maximum.accumulate(values.round() - steps) + steps).tolist()

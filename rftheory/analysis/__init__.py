@@ -1,0 +1,18 @@
+"""Questions for any `Model`. Each function takes the model, and then its arguments by keyword."""
+
+from rftheory.analysis.maps import phase_map
+from rftheory.analysis.optima import Optimum, Tuned, optimum, tuned
+from rftheory.analysis.phases import phase, sign_changes
+from rftheory.analysis.values import evaluate, kernel
+
+__all__ = [
+    "Optimum",
+    "Tuned",
+    "evaluate",
+    "kernel",
+    "optimum",
+    "phase",
+    "phase_map",
+    "sign_changes",
+    "tuned",
+]

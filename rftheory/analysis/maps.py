@@ -1,0 +1,104 @@
+"""Labelled maps of any model, and their files."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rftheory._version import __version__
+from rftheory.analysis.values import checked_model
+from rftheory.core import checks, evaluation, files
+from rftheory.core.model import Model
+from rftheory.core.parameters import TABLE, Output, Parameter
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+SUFFIXES = (".nc", ".csv")
+
+
+def phase_map(
+    model: Model, /, *, fields: Sequence[str] | None = None, **values: Any
+) -> "xr.Dataset":
+    """The model on a grid. Each 1-D argument becomes an axis, in the order of its parameters.
+
+    The other numeric arguments become scalar coordinates, and the choices become attributes.
+    `fields` names what to compute, by default everything. K defaults to 2.
+    """
+    import xarray as xr
+
+    names = checked_model(model).fields if fields is None else fields
+    names = evaluation.checked_fields(model, names)
+    given = {name: values[name] for name in model.parameters if values.get(name) is not None}
+    axes, arrays = _open_grid(given)
+    setting = model.bind(values | arrays, compares=True).reviewed(evaluation.compares(names))
+    coordinates = {}
+    for name, array in setting.arrays.items():
+        is_whole = model.parameters[name].domain.is_whole and np.isfinite(array).all()
+        points = array.astype(np.int64) if is_whole else array.copy()
+        placed = ((name,), points.ravel()) if name in axes else ((), points)
+        coordinates[name] = (*placed, _description(model.described(name)))
+    found = evaluation.evaluate(setting, names)
+    return xr.Dataset(
+        {name: (axes, found[name], _description(model.described(name))) for name in names},
+        coordinates,
+        model.attributes(setting)
+        | {"format_version": FORMAT_VERSION, "rftheory_version": __version__},
+    )
+
+
+def _description(entry: Parameter | Output) -> dict[str, Any]:
+    """What plots need of a variable. They find the package's own symbols by name."""
+    attributes: dict[str, Any] = {"long_name": entry.label or entry.name}
+    usual = TABLE.get(entry.name, Output(entry.name))
+    if entry.symbol != usual.symbol or (isinstance(entry, Parameter) and entry.name not in TABLE):
+        attributes["symbol"] = entry.symbol
+    if isinstance(entry, Output) and entry.signed != getattr(usual, "signed", False):
+        attributes["signed"] = int(entry.signed)
+    return attributes
+
+
+def _open_grid(given: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The names of the 1-D arguments, and every argument shaped to broadcast over their grid."""
+    arrays = {name: checks.as_array(name, value) for name, value in given.items()}
+    for name, array in arrays.items():
+        if array.ndim > 1 or array.size == 0:
+            raise ValueError(
+                f"{name} must be a number or a non-empty 1-D axis; got shape {array.shape}. "
+                "phase_map forms the grid itself; risk and advantage broadcast any shape"
+            )
+    axes = [name for name, array in arrays.items() if array.ndim]
+    shaped = np.meshgrid(*(arrays[name] for name in axes), indexing="ij", sparse=True, copy=False)
+    return axes, arrays | dict(zip(axes, shaped, strict=True))
+
+
+def save_map(dataset: "xr.Dataset", path: str | os.PathLike[str]) -> None:
+    """Write a map as NetCDF (.nc), or as CSV with one row for each cell and every parameter."""
+    import xarray as xr
+
+    destination = files.checked_destination(path, SUFFIXES)
+    if not isinstance(dataset, xr.Dataset) or "format_version" not in dataset.attrs:
+        raise ValueError("dataset must come from phase_map; to keep one variable, pass ds[['chi']]")
+    with files.replacing(destination) as temporary:
+        if temporary.suffix == ".nc":
+            dataset.to_netcdf(temporary, engine="h5netcdf")
+        else:
+            _write_csv(dataset, temporary)
+
+
+def _write_csv(dataset: "xr.Dataset", path: Path) -> None:
+    table = (dataset if dataset.sizes else dataset.expand_dims("cell")).to_dataframe().reset_index()
+    table = table[[*dataset.coords, *dataset.data_vars]]
+    for name, value in dataset.attrs.items():
+        # A spreadsheet would run an activation named "-z**2" or "=…" as a formula.
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        table[name] = f"'{value}" if is_formula else value
+    table.to_csv(path, index=False)
+
+
+def load_map(path: str | os.PathLike[str]) -> "xr.Dataset":
+    """Read a NetCDF map into memory, checking its format version. Read a CSV with pandas."""
+    return files.read_netcdf(path, FORMAT_VERSION)

@@ -1,0 +1,191 @@
+"""The best value of any parameter, and what is left of the advantage once it is tuned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rftheory.analysis import search
+from rftheory.analysis.search import HIGH, LOW
+from rftheory.core import checks, evaluation
+from rftheory.core.comparison import fall
+from rftheory.core.evaluation import evaluate
+from rftheory.core.model import Model, Setting
+from rftheory.core.results import Floats, Record
+
+DEFAULT_MOST, MOST_WHOLE = 1000, 1_000_000
+"""How far a search over whole numbers goes by default, and at most."""
+_PER_DECADE, _COARSE_STEP, _COARSE_REACH = 4, 6, 90
+_EVEN_POINTS = 41
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Optimum(Record):
+    """The best `value`, and the model's objective there.
+
+    `at_bound` is true at either end of the search, or for a whole number at the upper end only.
+    """
+
+    value: Any
+    objective: Floats
+    at_bound: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tuned(Record):
+    """`chi` is `single`'s objective minus `ensemble`'s, and exactly zero within rounding."""
+
+    chi: Floats
+    single: Optimum
+    ensemble: Optimum
+
+
+def optimum(model: Model, name: str, /, **values: Any) -> Optimum:
+    """The value of the parameter `name` with the least objective, for each cell of the others.
+
+    `min_<name>` and `max_<name>` bound the search. Every whole number is tried, by default up to
+    1,000, and the smallest wins a tie. For a real number, every local minimum on a logarithmic
+    grid is refined to a zero of the slope and compared with the bounds, which win a tie.
+    """
+    return _best(_bounded(model, name, values, compares=False), name)
+
+
+def tuned(model: Model, name: str, /, **values: Any) -> Tuned:
+    """χ_K with the parameter `name` tuned separately for the single model and for the ensemble."""
+    search.require_members(model)
+    if name == "k":
+        raise ValueError("χ compares a given K with one model; tune another parameter")
+    ensemble = _best(_bounded(model, name, values, compares=True), name)
+    ones = np.ones(np.shape(values.get("k", 1)))
+    single = _best(_bounded(model, name, values | {"k": ones}, compares=True), name)
+    return Tuned(resolved_fall(model, single.objective, ensemble.objective), single, ensemble)
+
+
+def resolved_fall(model: Model, before: Floats, after: Floats) -> Floats:
+    """before − after, or zero if that is within the model's rounding."""
+    chi = fall(np.asarray(before), after)
+    is_tie = np.isfinite(before) & (abs(chi) <= 2 * model.rounding * abs(before))
+    return np.where(is_tie, 0.0, chi)[()]
+
+
+def _bounded(model: Model, name: str, values: dict[str, Any], compares: bool) -> Setting:
+    setting, given = search.bind(model, name, values, compares)
+    low, high = model.trusted_range(name, setting)
+    if not model.parameters[name].domain.is_whole:
+        return search.bounded(setting, name, given, low, high)
+    first = checks.whole_number(f"min_{name}", 1 if given[0] is None else given[0], MOST_WHOLE)
+    last = DEFAULT_MOST if given[1] is None else given[1]
+    last = checks.whole_number(f"max_{name}", last, MOST_WHOLE)
+    if first > last:
+        raise ValueError(f"min_{name} must be at most max_{name}; got {first} and {last}")
+    return setting.with_arrays(**{LOW: np.asarray(first), HIGH: np.clip(high, first, last)})
+
+
+def _best(setting: Setting, name: str) -> Optimum:
+    model, (low, high) = setting.model, (setting.arrays[end] for end in (LOW, HIGH))
+    for end in (low, high):
+        model.in_range(setting.with_arrays(**{name: end}), compares=name == "k")
+    value, objective = minima(setting, name)
+    setting.with_arrays(**{name: value}).reviewed(compares=name == "k")
+    if model.parameters[name].domain.is_whole:
+        return Optimum(value.astype(np.int64)[()], objective[()], (value == high)[()])
+    return Optimum(value[()], objective[()], ((value == low) | (value == high))[()])
+
+
+def minima(setting: Setting, name: str) -> tuple[Floats, Floats]:
+    """Each cell's best value and objective, for a setting with the bounds `LOW` and `HIGH`."""
+    if setting.model.parameters[name].domain.is_whole:
+        first, last = setting.arrays[LOW].item(), setting.arrays[HIGH].max(initial=1)
+        find, candidates = _among_whole, np.arange(first, max(first, last) + 1)
+    else:
+        find, candidates = _among_real, _relative_grid(setting.model, name)
+    value, objective = np.empty((2, setting.size))
+    for index, block in search.blocks(setting, candidates.size):
+        value[index], objective[index] = find(block, name, candidates)
+    return value.reshape(setting.shape), objective.reshape(setting.shape)
+
+
+def _among_whole(block: Setting, name: str, candidates: Floats) -> tuple[Floats, Floats]:
+    model, scan = block.model, block.with_arrays(**{name: candidates})
+    found = evaluate(scan, [model.objective, "chi"] if name == "k" else [model.objective])
+    objective, is_past = found[model.objective], candidates > block.arrays[HIGH]
+    merit = -objective
+    if name == "k" and model.has_exact_chi:
+        # χ resolves differences that the totals round away, unless the single model diverges.
+        merit = np.where(np.isposinf(found["chi"]).any(axis=1, keepdims=True), merit, found["chi"])
+    merit = np.where(is_past, -np.inf, merit)
+    most = merit.max(axis=1, keepdims=True)
+    slack = 0 if model.has_exact_chi else model.rounding * np.nan_to_num(abs(most), posinf=0)
+    choice = (merit >= most - slack).argmax(axis=1)
+    least = np.take_along_axis(objective, choice[:, None], axis=1)[:, 0]
+    if name == "k":
+        # If every K diverges as λ → 0, the one that gains most on the way there is the best.
+        gains = np.where(is_past, -np.inf, found["chi"])[:, ::-1]
+        choice = np.where(np.isposinf(least), len(candidates) - 1 - gains.argmax(axis=1), choice)
+    return candidates[choice], least
+
+
+def _relative_grid(model: Model, name: str) -> Floats:
+    """Fine where minima compete, and coarse out to the ends of float64's useful range."""
+    first, last = model.search_decades
+    sizes = 10.0 ** np.concatenate([
+        np.arange(-_COARSE_REACH, first, _COARSE_STEP),
+        np.arange(first, last, 1 / _PER_DECADE),
+        np.arange(last, _COARSE_REACH + 1, _COARSE_STEP),
+    ])  # fmt: skip
+    return np.append(-sizes, sizes) if model.parameters[name].domain.allows_negative else sizes
+
+
+def _grid(block: Setting, name: str, relative: Floats) -> Floats:
+    """A row of points for each cell. Between finite bounds, evenly spaced ones join them."""
+    domain, low, high = block.model.parameters[name].domain, block.arrays[LOW], block.arrays[HIGH]
+    if not domain.allows_negative:
+        low = np.maximum(low, domain.smallest)
+    high = np.maximum(np.minimum(high, domain.largest), low)
+    parts = [(relative * block.model.scale(name, block)).clip(low, high)]
+    if (is_bounded := (high < domain.largest) | (high == domain.most)).any():
+        even = np.linspace(low[:, 0], high[:, 0], _EVEN_POINTS, axis=1)
+        parts.append(np.where(is_bounded, even, high))
+    grid = np.sort(np.hstack(parts))
+    return grid[:, (np.diff(grid, prepend=-np.inf) > 0).any(axis=0)]
+
+
+def _among_real(block: Setting, name: str, candidates: Floats) -> tuple[Floats, Floats]:
+    model, grid = block.model, _grid(block, name, candidates)
+
+    def objective_at(cells: Setting, points: Floats) -> Floats:
+        return evaluation.objective_and_slope(cells.with_arrays(**{name: points}), name)[0]
+
+    def beats(challenger: Floats, holder: Floats) -> NDArray[np.bool_]:
+        return challenger < holder * (1 - model.rounding * np.sign(holder))
+
+    def slope_of(cells: Setting) -> Floats:
+        return evaluation.objective_and_slope(cells, name)[1]
+
+    scan = block.with_arrays(**{name: grid})
+    heights, slopes = evaluation.objective_and_slope(scan, name)
+    fix = f"keep the search away from there with min_{name} and max_{name}"
+    evaluation.refuse_nan(scan, model.objective, heights, fix)
+
+    bounds = np.hstack([block.arrays[LOW], block.arrays[HIGH]])
+    # At 0 or inf a kernel may read 0/0, and the nearest point of the grid is then its limit.
+    at_bounds = objective_at(block, bounds)
+    at_bounds = np.where(np.isnan(at_bounds), heights[:, [0, -1]], at_bounds)
+    is_high = beats(at_bounds[:, 1], at_bounds[:, 0])
+    value, least = (np.where(is_high, pair[:, 1], pair[:, 0]) for pair in (bounds, at_bounds))
+
+    rows, columns = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0))
+    dips = search.refine_roots(
+        slope_of, block, rows, name, grid[rows, columns], grid[rows, columns + 1]
+    )
+    depths = objective_at(block.rows(rows), dips[:, None])[:, 0]
+    deepest = np.full(len(least), np.inf)
+    np.fmin.at(deepest, rows, depths)
+    wins = (depths == deepest[rows]) & beats(depths, least[rows])
+    value[rows[wins]], least[rows[wins]] = dips[wins], depths[wins]
+
+    # A kernel with steps in it has minima that no slope shows.
+    lowest, place = heights.min(axis=1), grid[np.arange(len(grid)), heights.argmin(axis=1)]
+    wins = beats(lowest, least)
+    return np.where(wins, place, value), np.where(wins, lowest, least)

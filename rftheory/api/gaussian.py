@@ -1,0 +1,166 @@
+"""The paper's case: a memory-split ensemble on Gaussian inputs, against one wide model."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
+
+from rftheory import analysis
+from rftheory.activations.resolution import ActivationLike
+from rftheory.analysis.optima import DEFAULT_MOST
+from rftheory.analysis.phases import DEFAULT_TOLERANCE
+from rftheory.api.records import OptimalK, OptimalRidge, TunedAdvantage
+from rftheory.api.signatures import spelled_out
+from rftheory.core.model import COMPARISONS
+from rftheory.core.results import Advantage, Floats, Risk
+from rftheory.models.gaussian import GAUSSIAN
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Shared(TypedDict, total=False):
+    """The keywords that every function takes. A new parameter of the model is added here."""
+
+    signal: ArrayLike
+    noise_std: ArrayLike
+    nonlinear: ArrayLike
+    activation: ActivationLike
+    split: bool
+
+
+class AtBudget(Shared, total=False):
+    """The keywords of the functions that are given a budget."""
+
+    p_over_d: ArrayLike | None
+
+
+_DECLARED = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values()]
+at_budget, _along_budget = spelled_out(AtBudget, _DECLARED), spelled_out(Shared, _DECLARED)  # type: ignore[arg-type]
+
+
+@at_budget
+def risk(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 1, **shared: Unpack[AtBudget],
+) -> Risk[Floats]:  # fmt: skip
+    """The test error of K averaged random-feature ridge models, term by term.
+
+    This is equation 7 of "Ensembling With a Fixed Parameter Budget", exact as N, P, D → ∞ at fixed
+    ratios. The budget, `n_over_d` and `ridge` are required. Numeric arguments broadcast as in
+    NumPy, and a bad one raises a `ValueError` that names it.
+    """
+    return Risk(**analysis.evaluate(
+        GAUSSIAN, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+    ))  # fmt: skip
+
+
+@at_budget
+def advantage(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+) -> Advantage[Floats]:  # fmt: skip
+    """χ_K = total(1) − total(K) at one budget and ridge (the paper's equations 8 and 9).
+
+    The shrinkage cost is the rise in squared bias and the ensemble gain is the fall in variance.
+    """
+    return Advantage(**analysis.evaluate(
+        GAUSSIAN, fields=COMPARISONS,
+        p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
+    ))  # fmt: skip
+
+
+@at_budget
+def phase_map(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 2,
+    *, fields: Sequence[str] | None = None, **shared: Unpack[AtBudget],
+) -> "xr.Dataset":  # fmt: skip
+    """The fields of `advantage` and `risk` on a grid. Each 1-D argument becomes an axis.
+
+    The other numeric arguments become scalar coordinates; the activation and `split` become
+    attributes. The terms are those of the K-member ensemble. `fields`, such as ["chi"], computes
+    only what it names.
+    """
+    return analysis.phase_map(
+        GAUSSIAN, fields=fields, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+    )
+
+
+@at_budget
+def optimal_ridge(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None, *, k: ArrayLike = 1,
+    min_ridge: float = 0, max_ridge: float = math.inf, **shared: Unpack[AtBudget],
+) -> OptimalRidge:  # fmt: skip
+    """The λ between `min_ridge` and `max_ridge` with the least test error.
+
+    Every local minimum on a logarithmic grid is refined to a zero of ∂(total)/∂λ, and compared
+    with the two bounds. A bound wins a tie.
+    """
+    return OptimalRidge.of(analysis.optimum(
+        GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k,
+        min_ridge=min_ridge, max_ridge=max_ridge, **shared,
+    ))  # fmt: skip
+
+
+@at_budget
+def optimal_k(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, *, max_k: int = DEFAULT_MOST, **shared: Unpack[AtBudget],
+) -> OptimalK:  # fmt: skip
+    """The K in 1 … `max_k` with the least test error.
+
+    The risk is not unimodal in K, so every K is tried. The smallest K wins a tie.
+    """
+    return OptimalK.of(analysis.optimum(
+        GAUSSIAN, "k", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, max_k=max_k, **shared
+    ))  # fmt: skip
+
+
+@at_budget
+def tuned_advantage(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    *, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+) -> TunedAdvantage:  # fmt: skip
+    """χ_K with λ tuned separately for the single model and for the ensemble.
+
+    With `split=True` it is never positive (Ruben et al., 2024).
+    """
+    return TunedAdvantage.of(
+        analysis.tuned(GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared)
+    )
+
+
+@_along_budget
+def sign_changes(
+    n_over_d: ArrayLike | None = None, ridge: ArrayLike | None = None, k: ArrayLike = 2,
+    *, min_p_over_n: float = 1e-4, max_p_over_n: float = 1e4, **shared: Unpack[Shared],
+) -> Any:  # fmt: skip
+    """The values of P/N at which χ_K changes sign, in rising order.
+
+    For array arguments the result is an object array with one such array in each cell. Two changes
+    less than 1.2% apart can be missed, except beside a threshold, where the search is finer.
+    """
+    return analysis.sign_changes(
+        GAUSSIAN, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k,
+        min_p_over_n=min_p_over_n, max_p_over_n=max_p_over_n, **shared,
+    )  # fmt: skip
+
+
+@_along_budget
+def phase(
+    n_over_d: ArrayLike | None = None, ridge: ArrayLike | None = None, k: ArrayLike = 2,
+    *, tolerance: ArrayLike = DEFAULT_TOLERANCE,
+    min_p_over_n: float = 1e-2, max_p_over_n: float = 1e2, **shared: Unpack[Shared],
+) -> Any:  # fmt: skip
+    """The phase of the paper's section 3.2, from the signs of χ_K as P/N grows.
+
+    "I" is an advantage and then a disadvantage, "II" only an advantage, "III" a disadvantage and
+    then an advantage, and "other" anything else. |χ_K| ≤ `tolerance` · (F² + F★²) counts as no
+    sign. The default gives the paper's three phases; at 0 its example of phase II is "other".
+    """
+    return analysis.phase(
+        GAUSSIAN, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k, tolerance=tolerance,
+        min_p_over_n=min_p_over_n, max_p_over_n=max_p_over_n, **shared,
+    )  # fmt: skip

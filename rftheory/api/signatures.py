@@ -1,0 +1,49 @@
+"""Give a thin function the signature and the help of the model behind it."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar
+
+from rftheory.core.errors import unknown_name
+from rftheory.core.parameters import Choice, Parameter
+from rftheory.core.text import argument_help
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def spelled_out(
+    shared: type, declared: Iterable[Parameter | Choice]
+) -> Callable[[Function], Function]:
+    """For functions that end in `**keywords: Unpack[shared]`, which editors read as it stands.
+
+    `help` and `inspect.signature` then show each keyword too, with its default and its meaning.
+    """
+    by_name = {entry.name: entry for entry in declared}
+    keywords = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=by_name[name].default, annotation=kind
+        )
+        for name, kind in shared.__annotations__.items()
+    ]
+
+    def decorate(function: Function) -> Any:
+        signature = inspect.signature(function)
+        own = list(signature.parameters.values())[:-1]
+        accepted = [parameter.name for parameter in (*own, *keywords) if parameter.name != "self"]
+        known = frozenset(accepted)
+
+        @wraps(function)
+        def checked(*positional: Any, **given: Any) -> Any:
+            for name in given.keys() - known:
+                raise TypeError(
+                    f"{function.__name__}(): {unknown_name('argument', name, accepted)}"
+                )
+            return function(*positional, **given)
+
+        checked.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
+        meanings = {name: by_name[name].description for name in accepted if name in by_name}
+        checked.__doc__ = f"{inspect.getdoc(function)}\n\n{argument_help(meanings)}"
+        return checked
+
+    return decorate

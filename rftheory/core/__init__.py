@@ -1,0 +1,1 @@
+"""What every model shares: parameters, checks, results, files, batching and the `Model` seam."""

@@ -1,0 +1,256 @@
+"""The seam. A `Model` declares what it computes; everything else is written against that."""
+
+import keyword
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
+
+from rftheory.core import checks
+from rftheory.core.errors import caution, unknown_name
+from rftheory.core.parameters import OUTPUTS, PARAMETERS, Choice, Output, Parameter
+from rftheory.core.results import Floats
+
+Kernel = Callable[..., Mapping[str, Any]]
+GainAndCost = Callable[[Mapping[str, Any], Mapping[str, Any]], tuple[Array, Array]]
+COMPARISONS = ("chi", "increment", "ensemble_gain", "shrinkage_cost")
+_RESERVED = ("fields", "tolerance", "constants", *COMPARISONS)
+
+
+class Model:
+    """A theory that can be checked, mapped, optimised, plotted and judged.
+
+    Args:
+        name: What messages and maps call it.
+        parameters: Each is a `Parameter`, or the name of one of the package's, such as "ridge".
+            With one named "k", the model gains `chi` and `increment`; if it also has the outputs
+            `bias` and `variance`, it gains `ensemble_gain` and `shrinkage_cost`.
+        outputs: Each is an `Output` or a name.
+        kernel: A JAX function. It gets each parameter by keyword, as float64 arrays of one shape,
+            treats each cell on its own, and returns a dict that holds the outputs.
+        objective: The output that optima minimise and that χ compares.
+        choices: Arguments that are not numbers. The kernel also gets their numbers.
+        constants: Arrays that the kernel gets whole, as `constants`. Models that differ only in
+            their values share their compiled code.
+        gain_and_cost: Finds both from the kernel's dicts for fewer and for more members, where
+            plain differences would lose digits. χ is then the gain minus the cost.
+
+    A subclass may override the methods from `attributes` on, to say what it knows of itself.
+    """
+
+    rounding = 1e-13
+    """Two values of the objective that differ by less than this share of it are a tie."""
+    has_exact_chi = False
+    """Whether χ keeps its digits even where the two values of the objective are a tie."""
+    search_decades = (-12, 6)
+    """A search is fine between these powers of ten times `scale`, and coarse beyond."""
+
+    def __init__(
+        self,
+        name: str,
+        parameters: Sequence[str | Parameter],
+        outputs: Sequence[str | Output],
+        kernel: Kernel,
+        *,
+        objective: str = "total",
+        choices: Sequence[Choice] = (),
+        constants: Any = None,
+        gain_and_cost: GainAndCost | None = None,
+    ) -> None:
+        declared = [_parameter(entry) for entry in _listed("parameters", parameters)]
+        computed = [_output(entry) for entry in _listed("outputs", outputs)]
+        _check_names([entry.name for entry in (*declared, *computed, *choices)])  # type: ignore[attr-defined]
+        if not callable(kernel):
+            raise ValueError("kernel must be a function from the parameters to a dict of outputs")
+        self.name, self.kernel, self.objective = str(name), kernel, objective
+        self.constants, self.gain_and_cost = constants, gain_and_cost
+        self.parameters = {parameter.name: parameter for parameter in declared}
+        self.outputs = {output.name: output for output in computed}
+        self.choices = {choice.name: choice for choice in choices}
+        if objective not in self.outputs:
+            raise ValueError(
+                f"{unknown_name('objective', objective, self.outputs)}. Name the output to "
+                "minimise with objective="
+            )
+        for parameter in declared:
+            if parameter.default is not None:
+                checks.scalar(
+                    f"the default of {parameter.name}", parameter.default, parameter.domain
+                )
+            if parameter.instead_of not in (None, *self.parameters):
+                raise ValueError(f"with {parameter.name}, also list {parameter.instead_of}")
+
+    def __repr__(self) -> str:
+        arguments = ", ".join([*self.parameters, *self.choices])
+        return f"<Model {self.name!r}: ({arguments}) → {', '.join(self.fields)}>"
+
+    @property
+    def comparisons(self) -> tuple[str, ...]:
+        """The fields that compare K members with fewer."""
+        if "k" not in self.parameters:
+            return ()
+        return COMPARISONS if self.outputs.keys() >= {"bias", "variance"} else COMPARISONS[:2]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Everything that can be asked for, in the order of a map."""
+        return (*self.comparisons, *self.outputs, *(f"{name}_se" for name in self.uncertain))
+
+    def described(self, name: str) -> Parameter | Output:
+        label = f"standard error of {name.removesuffix('_se')}"
+        own = self.parameters.get(name) or self.outputs.get(name)
+        return own or OUTPUTS.get(name, Output(name, label=label))
+
+    def bind(
+        self,
+        values: Mapping[str, Any],
+        *,
+        compares: bool = False,
+        without: str | None = None,
+        is_traceable: bool = False,
+    ) -> "Setting":
+        """Check a call's arguments, and fill in the defaults.
+
+        If the call `compares` ensembles, K defaults to 2. A search binds `without` its variable.
+        """
+        for name in values.keys() - self.parameters.keys() - self.choices.keys():
+            raise ValueError(unknown_name("argument", name, [*self.parameters, *self.choices]))
+        numbers: dict[str, Any] = {}
+        recorded: dict[str, Any] = {}
+        for name, choice in self.choices.items():
+            chosen = choice.resolve(values.get(name, choice.default))
+            numbers |= chosen.numbers
+            recorded |= chosen.attributes
+        given = {}
+        for name in (name for name, entry in self.parameters.items() if not entry.instead_of):
+            ways = (name, *(n for n, other in self.parameters.items() if other.instead_of == name))
+            if without in ways:
+                for way in (way for way in ways if values.get(way) is not None):
+                    raise ValueError(f"{without} is being searched; leave {way} out")
+                continue
+            way = checks.one_of(values, ways) if ways[1:] else name
+            default = 2 if name == "k" and compares else self.parameters[way].default
+            given[way] = values.get(way, default)
+        is_split = bool(numbers.get("split", True))
+        domains = {name: self.parameters[name].domain_when(is_split) for name in given}
+        check = checks.traceable_arrays if is_traceable else checks.checked_arrays
+        return Setting(self, check(given, domains), numbers, recorded)
+
+    def attributes(self, setting: "Setting") -> dict[str, Any]:
+        """What a map records beside its coordinates."""
+        return {"model": self.name, **setting.recorded}
+
+    def variant(self, setting: "Setting") -> dict[str, Any]:
+        """Keywords that let the kernel skip work which this setting does not need."""
+        return {}
+
+    def in_range(self, setting: "Setting", compares: bool) -> None:
+        """Raise `ValueError` if the model cannot answer. Traced or searched values are absent."""
+
+    def cautions(self, setting: "Setting", compares: bool) -> Iterable[str]:
+        """Why the answer may be further off than usual."""
+        return ()
+
+    def scale(self, name: str, setting: "Setting") -> Floats | float:
+        """A typical size of a parameter, about which searches look."""
+        return 1.0
+
+    def trusted_range(self, name: str, setting: "Setting") -> tuple[ArrayLike, ArrayLike]:
+        """The values of a parameter that a search covers, unless it is given others."""
+        return self.parameters[name].domain.ends
+
+    def thresholds(self, name: str, setting: "Setting") -> list[Floats]:
+        """The values of a parameter beside which χ varies fastest."""
+        return []
+
+    def target_power(self, setting: "Setting") -> Floats | float:
+        """The unit of the tolerance by which `phase` ignores a small χ."""
+        return 1.0
+
+    @property
+    def uncertain(self) -> tuple[str, ...]:
+        """The fields whose standard errors a map holds."""
+        return ()
+
+    def standard_errors(
+        self, setting: "Setting", baseline: "Setting | None" = None
+    ) -> dict[str, Floats]:
+        """Of each output, and of `chi`: `baseline`'s objective minus this one's. It has K = 1."""
+        return {name: np.zeros(setting.shape)[()] for name in (*self.outputs, "chi")}
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A model and its checked arguments: arrays that broadcast, and what its choices came to."""
+
+    model: Model
+    arrays: dict[str, Floats]
+    numbers: dict[str, Any]
+    recorded: dict[str, Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return checks.broadcast_shape(self.arrays)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def with_arrays(self, **arrays: ArrayLike) -> "Setting":
+        """A copy with some arguments replaced by values that are known to be valid."""
+        floats = {name: np.asarray(value, dtype=np.float64) for name, value in arrays.items()}
+        return replace(self, arrays=self.arrays | floats)
+
+    def rows(self, index: slice | np.ndarray) -> "Setting":
+        """Some cells of the flattened broadcast, as a column, for a search along a second axis."""
+        shape = self.shape
+        return self.with_arrays(**{
+            name: np.broadcast_to(array, shape).flat[index][:, None]
+            for name, array in self.arrays.items()
+        })  # fmt: skip
+
+    def reviewed(self, compares: bool) -> "Setting":
+        """This setting, once the model has refused it or given its cautions."""
+        self.model.in_range(self, compares)
+        for message in self.model.cautions(self, compares):
+            caution(message)
+        return self
+
+
+def _listed(name: str, entries: Any) -> Sequence[Any]:
+    if isinstance(entries, str) or not isinstance(entries, Sequence) or not entries:
+        raise ValueError(f"{name} must be a list with at least one entry; got {entries!r:.80}")
+    return entries
+
+
+def _parameter(entry: str | Parameter) -> Parameter:
+    if isinstance(entry, Parameter):
+        return entry
+    if not isinstance(entry, str) or entry not in PARAMETERS:
+        raise ValueError(
+            f"{unknown_name('parameter', entry, PARAMETERS)}. Declare one of your own with "
+            "rftheory.Parameter"
+        )
+    return PARAMETERS[entry]
+
+
+def _output(entry: str | Output) -> Output:
+    return entry if isinstance(entry, Output) else OUTPUTS.get(str(entry), Output(entry))
+
+
+def _check_names(names: list[str]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+            raise ValueError(f"{name!r} cannot be a keyword argument; choose another name")
+        if (
+            name in _RESERVED
+            or name.endswith("_se")
+            or (name[4:] in names and name[:4] in ("min_", "max_"))
+        ):
+            raise ValueError(f"the name {name!r} has a meaning for every model; choose another")
+        if names.count(name) > 1:
+            raise ValueError(f"the model declares {name!r} twice; rename or remove one")

@@ -1,0 +1,153 @@
+"""The one table of parameters and outputs. Checks, labels, help and options all read it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from rftheory.core import domains
+from rftheory.core.domains import Domain
+from rftheory.core.errors import unknown_name
+
+
+@dataclass(frozen=True, init=False)
+class Parameter:
+    """A numeric argument of a model. It broadcasts, and can be an axis of a map.
+
+    Args:
+        name: Its keyword.
+        domain: "positive", "nonnegative", "fraction" (0 to 1), "count" (1, 2, …) or "real".
+        default: Without one, a value is required.
+        symbol: LaTeX for the axes of plots, without the dollar signs.
+        label: A few words of plain text, for files and plots.
+        description: A sentence, for help.
+        instead_of: The parameter that this one is another way of giving.
+    """
+
+    name: str
+    domain: Domain
+    default: float | None
+    symbol: str
+    label: str
+    description: str
+    instead_of: str | None
+
+    def __init__(
+        self,
+        name: str,
+        domain: str | Domain = "positive",
+        default: float | None = None,
+        symbol: str = "",
+        label: str = "",
+        description: str = "",
+        instead_of: str | None = None,
+    ) -> None:
+        if not isinstance(domain, Domain) and domain not in domains.NAMED:
+            raise ValueError(unknown_name(f"domain of {name}", domain, domains.NAMED))
+        vars(self).update(
+            name=name,
+            domain=domain if isinstance(domain, Domain) else domains.NAMED[domain],
+            default=default,
+            symbol=symbol,
+            label=label or name,
+            description=description or label,
+            instead_of=instead_of,
+        )
+
+    def domain_when(self, is_split: bool) -> Domain:
+        """Members that each have the whole budget can be infinitely many."""
+        is_unbounded = self.name == "k" and not is_split
+        return replace(self.domain, allows_infinity=True) if is_unbounded else self.domain
+
+
+@dataclass(frozen=True)
+class Output:
+    """A number that a model computes. A `signed` one is drawn in diverging colours."""
+
+    name: str
+    symbol: str = ""
+    label: str = ""
+    signed: bool = False
+
+
+class Chosen(NamedTuple):
+    """What a choice means: the numbers that a kernel gets, and the attributes that a map keeps."""
+
+    numbers: Mapping[str, Any]
+    attributes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An argument that is one fixed choice for a whole call, such as the activation."""
+
+    name: str
+    default: Any
+    description: str
+    resolve: Callable[[Any], Chosen]
+    from_text: Callable[[str], Any] = field(default=str)
+    """Reads it from the command line. A choice whose default is a bool becomes a flag there."""
+    text_help: str = ""
+
+
+_USE_MPMATH = "use derive().evaluate"
+_RATIO = replace(
+    domains.POSITIVE, if_infinite="For that regime use derive().limit", if_extreme=_USE_MPMATH
+)
+_AMPLITUDE = domains.NONNEGATIVE
+_RIDGE = Domain("zero or positive", 1e-60, 1e60, allows_zero=True, allows_infinity=True)
+_MEMBERS = replace(
+    domains.COUNT, meaning="a whole number of members, at least 1 (or inf, with split=False)"
+)
+
+PARAMETERS = {parameter.name: parameter for parameter in (
+    Parameter(
+        "p_over_n", _RATIO, None, "P/N", "budget P/N",
+        "The whole budget of features P over the number of samples N.",
+    ),
+    Parameter(
+        "p_over_d", _RATIO, None, "P/D", "budget P/D",
+        "P/D, instead of P/N, to sweep N at a fixed width.", instead_of="p_over_n",
+    ),
+    Parameter(
+        "n_over_d", _RATIO, None, "N/D", "samples N/D",
+        "The number of samples N over the input dimension D.",
+    ),
+    Parameter("width", "positive", None, "P", "budget P", "The whole budget of features P."),
+    Parameter("samples", "positive", None, "N", "samples N", "The number of training samples N."),
+    Parameter(
+        "ridge", _RIDGE, None, r"\lambda", "ridge λ",
+        "λ in the loss ‖y − f‖²/N + (pλ/D)‖a‖² of a member with p features. 0 and inf mean the "
+        "limits.",
+    ),
+    Parameter("k", _MEMBERS, 1, "K", "members K", "The number of members K."),
+    Parameter(
+        "signal", _AMPLITUDE, 1, "F", "linear target norm F",
+        "F, the norm of the target's linear part.",
+    ),
+    Parameter(
+        "noise_std", _AMPLITUDE, 1, r"\tau", "label noise τ",
+        "τ, the standard deviation of the noise on each training label.",
+    ),
+    Parameter(
+        "nonlinear", _AMPLITUDE, 0, r"F_\star", "nonlinear target norm F★",
+        "F★, the norm of the target's nonlinear part.",
+    ),
+)}  # fmt: skip
+
+OUTPUTS = {output.name: output for output in (
+    Output("chi", r"\chi_K", "memory-split advantage χ", signed=True),
+    Output("increment", r"\Delta\chi_K", "advantage over K − 1 members", signed=True),
+    Output("ensemble_gain", label="ensemble gain", signed=True),
+    Output("shrinkage_cost", label="shrinkage cost"),
+    Output("bias", r"\xi_\mathrm{Bias}", "squared bias"),
+    Output("samp", r"\xi_\mathrm{Samp}", "sampling variance"),
+    Output("init", r"\xi_\mathrm{Init}", "initialisation variance"),
+    Output("noise", r"\xi_\mathrm{Noise}", "noise variance"),
+    Output("variance", label="variance"),
+    Output("total", label="test error"),
+    Output("train", label="training error"),
+    Output("total_se", label="standard error of the test error"),
+    Output("chi_se", label="standard error of χ"),
+)}  # fmt: skip
+
+TABLE: Mapping[str, Parameter | Output] = {**PARAMETERS, **OUTPUTS}

@@ -1,0 +1,43 @@
+"""Numbers, tables and paragraphs as the reports print them."""
+
+import math
+import textwrap
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LINE_WIDTH = 96
+
+
+def wrapped(*paragraphs: str) -> str:
+    return "\n".join(textwrap.fill(text, _LINE_WIDTH) for text in paragraphs)
+
+
+def argument_help(meanings: Mapping[str, str]) -> str:
+    """The "Args" section of a docstring."""
+    lines = (
+        textwrap.fill(
+            f"{name}: {text}", _LINE_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8
+        )
+        for name, text in meanings.items()
+    )
+    return "\n".join(["Args:", *lines])
+
+
+def as_table(frame: "pd.DataFrame") -> str:
+    """With more room between the columns than pandas leaves, since their entries hold spaces."""
+    widths = [2 + max(len(name), *(len(str(cell)) for cell in frame[name])) for name in frame]
+    return str(frame.to_string(index=False, col_space=widths))
+
+
+def with_error(row: "pd.Series", name: str) -> str:
+    value, error = row[name], row[f"{name}_se"]
+    if not 0 < error < math.inf or math.isinf(value):
+        return f"{value:.4g}"
+    # Two digits of the error, and as many of the value as they reach.
+    last = math.floor(math.log10(error)) - 1
+    if -6 <= last <= 4:
+        return " ± ".join(f"{round(v, -last):,.{max(-last, 0)}f}" for v in (value, error))
+    return f"{value:.3g} ± {error:.2g}"

@@ -1,0 +1,1 @@
+"""What can be evaluated: Gaussian inputs, and any spectrum."""

@@ -1,0 +1,63 @@
+"""The paper's case: random-feature ridge regression on Gaussian inputs."""
+
+from typing import Any
+
+import numpy as np
+
+from rftheory.activations.resolution import ACTIVATION
+from rftheory.core.batching import LEAST_TILED
+from rftheory.core.checks import SPLIT
+from rftheory.core.model import Model, Setting
+from rftheory.core.results import Floats, Risk
+from rftheory.kernels import gaussian
+from rftheory.kernels.gaussian_root import LEAST_PLAIN_ZETA, Care
+
+
+class _Gaussian(Model):
+    rounding = 1e-14
+    has_exact_chi = True
+
+    def attributes(self, setting: Setting) -> dict[str, Any]:
+        return setting.recorded
+
+    def variant(self, setting: Setting) -> dict[str, Any]:
+        ridge, moments = setting.arrays["ridge"], setting.numbers
+        care = Care(limits=not 0 < ridge.min(initial=1) <= ridge.max(initial=1) < np.inf)
+        # Smaller calls gain less from another program than it costs to compile.
+        if setting.size >= LEAST_TILED:
+            care = care._replace(
+                near_dimension=moments["mu_star"] ** 2 < LEAST_PLAIN_ZETA * moments["mu1"] ** 2,
+                per_dimension="p_over_d" in setting.arrays,
+            )
+        return {"care": care}
+
+    def scale(self, name: str, setting: Setting) -> Floats | float:
+        kernel_trace = setting.numbers["mu1"] ** 2 + setting.numbers["mu_star"] ** 2
+        return kernel_trace if name == "ridge" else 1.0
+
+    def thresholds(self, name: str, setting: Setting) -> list[Floats]:
+        """Where the single model's width, or a member's, meets N or D; or where N meets D."""
+        arrays = setting.arrays
+        if name not in ("p_over_n", "p_over_d", "n_over_d"):
+            return []
+        counts = (np.ones_like(arrays["k"]), arrays["k"])
+        if name != "n_over_d":
+            samples = arrays["n_over_d"]
+            sizes = (1, 1 / samples) if name == "p_over_n" else (samples, 1)
+            return [count * size for size in sizes for count in counts]
+        if "p_over_d" in arrays:
+            return [counts[0], *(arrays["p_over_d"] / count for count in counts)]
+        return [counts[0], *(count / arrays["p_over_n"] for count in counts)]
+
+    def target_power(self, setting: Setting) -> Floats | float:
+        return setting.arrays["signal"] ** 2 + setting.arrays["nonlinear"] ** 2
+
+
+GAUSSIAN: Model = _Gaussian(
+    "Gaussian inputs",
+    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", "signal", "noise_std", "nonlinear"],
+    Risk.field_names(),
+    gaussian.kernel,
+    choices=[ACTIVATION, SPLIT],
+    gain_and_cost=gaussian.gain_and_cost,
+)

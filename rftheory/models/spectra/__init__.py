@@ -1,0 +1,1 @@
+"""Where a spectrum comes from, how it is tabulated, and how it is stored."""

@@ -1,0 +1,97 @@
+"""Say when a data set or a question is one for which the prediction is unreliable."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rftheory.core.results import Floats
+
+FEW_FEATURES = 5
+_LOPSIDED = 100
+_UNEQUAL_NORMS = 1.0
+_MANY_REPEATS = 0.01
+
+
+def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
+    rows, norms = len(x), np.mean(x**2, axis=1)
+    if zero := np.count_nonzero(norms == 0):
+        yield (
+            f"{zero:,} of {rows:,} rows of x are all zero. Features have no bias, so they cannot "
+            "tell such rows apart; drop them if they stand for missing data"
+        )
+    nonzero = x[norms > 0] + 0.0  # Adding zero turns −0 into 0.
+    repeats = len(nonzero) - len({row.tobytes() for row in nonzero})
+    if repeats > _MANY_REPEATS * rows:
+        yield (
+            f"{repeats:,} of {rows:,} rows of x repeat another. They are kept, so the predicted "
+            "error counts test rows that were also trained on; drop accidental copies"
+        )
+    varying = np.ptp(x, axis=0) > 0
+    if varying.sum() <= FEW_FEATURES:
+        yield (
+            f"only {varying.sum()} columns of x vary. With so few, the features are far from "
+            "Gaussian and the prediction is rough, above all at a small ridge; check it by "
+            "simulation"
+        )
+    sizes = np.mean(x[:, varying] ** 2, axis=0)
+    if sizes.size > 1 and sizes.max() > _LOPSIDED * np.quantile(sizes, 0.75, method="lower") > 0:
+        yield (
+            f"column {np.flatnonzero(varying)[sizes.argmax()]} of x is far larger than most, so "
+            "the features see little else; standardise the columns unless that is intended"
+        )
+    elif not 1 / _LOPSIDED <= norms.mean() <= _LOPSIDED:
+        yield (
+            f"x has a mean square of {norms.mean():.3g} and is used as given, while the usual "
+            "values of ridge assume about 1; standardise x unless that is intended"
+        )
+    elif norms.std() > _UNEQUAL_NORMS * norms.mean():
+        yield (
+            f"the rows' squared norms vary by {norms.std() / norms.mean():.0%}, and the theory "
+            "treats rows as alike. Expect the prediction to run low; check it by simulation"
+        )
+    if np.sum(y.mean(axis=0) ** 2) > 10 * y.var(axis=0).sum() > 0:
+        yield (
+            "the mean of y is large beside its spread, and the models have no intercept, so the "
+            "error is mostly that of learning the mean; subtract it from y"
+        )
+    values = np.unique(y)
+    if y.shape[1] == 1 and 2 < len(values) <= 20 and np.array_equal(values, np.arange(len(values))):
+        yield (
+            f"y holds only 0 … {len(values) - 1} and is used as a quantity; one-hot encode it if "
+            "those are class labels, as load_data does"
+        )
+
+
+def least_ridge(ridge_unit: float, member_width: Floats, samples: Floats) -> Floats:
+    """Below this, the penalty on a weight is under a twentieth of one row's pull on it.
+
+    A feature that the training rows barely show can then take a huge weight, which Gaussian
+    features never do. `ridge_unit` is D times the kernel's trace.
+    """
+    return 0.05 * ridge_unit / (member_width * samples)
+
+
+def check_range(rows: int, width: Floats, samples: Floats) -> None:
+    """M rows show at most M modes, and a model can use min(N, p) of them."""
+    if (size := np.minimum(width, samples).max(initial=0)) > rows:
+        raise ValueError(
+            f"the smaller of samples and a model's width reaches {size:,.0f}, past what the "
+            f"spectrum's {rows:,} rows can tell; lower one of them, or take more rows (max_samples)"
+        )
+
+
+def about_question(
+    rows: int, ridge_unit: float, widest: Floats, member: Floats, samples: Floats, ridge: Floats
+) -> Iterator[str]:
+    if 2 * (size := np.minimum(widest, samples).max(initial=0)) > rows:
+        yield (
+            f"the smaller of samples and a model's width reaches {size:,.0f}, over half of the "
+            f"spectrum's {rows:,} rows. The prediction is less accurate there, and tends to run low"
+        )
+    if member.min(initial=1) < 1:
+        yield "some members have less than one feature; raise width or lower k"
+    elif (ridge < (least := least_ridge(ridge_unit, member, samples))).any():
+        yield (
+            "with almost no ridge, real errors are heavy-tailed, and their mean can be several "
+            f"times the prediction; a ridge above {least.max():.1g} avoids that"
+        )

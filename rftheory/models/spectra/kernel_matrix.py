@@ -1,0 +1,95 @@
+"""The features' kernel E σ(⟨θ, x⟩/√D) σ(⟨θ, x′⟩/√D) between the rows of a data set."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rftheory.activations import functions, quadrature, resolution
+from rftheory.activations.resolution import Activation
+from rftheory.core.errors import caution
+from rftheory.core.results import Floats
+
+Block = Callable[[Floats, slice, slice], Floats]
+"""(cosines, their rows, their columns) ↦ that block of the kernel."""
+
+_PIECEWISE_LINEAR = ("relu", "leaky_relu", "abs", "linear")
+_TILE = 192
+_MOST_TERMS = 128
+_SERIES_TOLERANCE, _WARN_ABOVE = 1e-9, 1e-2
+# A midpoint rule, so that a kink or a jump at zero falls between nodes.
+_NODES = (np.arange(2048) - 1023.5) * (24 / 2048)
+
+
+def lower_kernel(x: Floats, activation: Activation) -> Floats:
+    """The kernel matrix, in Fortran order. Only its lower triangle is meaningful."""
+    norms = np.linalg.norm(x, axis=1)
+    directions = x / np.where(norms > 0, norms, 1)[:, None]
+    block_of = _rule(norms / math.sqrt(x.shape[1]), activation)
+    matrix = (directions @ directions.T).T
+    np.fill_diagonal(matrix, norms > 0)
+    for start in range(0, len(x), _TILE):
+        for across in range(0, start + 1, _TILE):
+            rows, columns = slice(start, start + _TILE), slice(across, across + _TILE)
+            matrix[rows, columns] = block_of(matrix[rows, columns].clip(-1, 1), rows, columns)
+    return matrix
+
+
+def _rule(scales: Floats, activation: Activation) -> Block:
+    source = activation.source
+    name = resolution.parse_name(source)[0] if isinstance(source, str) else None
+    if name == "sign":
+        return lambda cosines, rows, columns: 2 / math.pi * np.arcsin(cosines)
+    if name not in _PIECEWISE_LINEAR:
+        return _hermite_series(scales, activation)
+
+    def arc_cosine(cosines: Floats, rows: slice, columns: slice) -> Floats:
+        """Cho and Saul's (2009) kernel, for σ = μ₁z + μ₀√(π/2)|z|."""
+        even = np.sqrt((1 - cosines) * (1 + cosines)) + cosines * np.arcsin(cosines)
+        shape = activation.mu1**2 * cosines + activation.mu0**2 * even
+        return scales[rows, None] * shape * scales[columns]
+
+    return arc_cosine
+
+
+def _hermite_series(scales: Floats, activation: Activation) -> Block:
+    """Mehler's series Σ cₙ(x) cₙ(x′) cosⁿ, with cₙ the Hermite coefficients at a row's scale.
+
+    What the series leaves of the even and the odd part goes into its last two terms. The diagonal
+    is then exact, and the matrix stays positive semidefinite.
+    """
+    function = (
+        functions.traceable(activation) if functions.is_traceable(activation) else activation.source
+    )
+    values = quadrature.apply_callable(function, scales[:, None] * _NODES)
+    mass = np.exp(-(_NODES**2) / 2)
+    mass /= mass.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        powers = np.array([((values + sign * values[:, ::-1]) / 2) ** 2 @ mass for sign in (1, -1)])
+    if not np.isfinite(powers).all():
+        raise ValueError("activation is not finite on these inputs; standardise x")
+    hermite = [np.ones_like(_NODES), _NODES]
+    for n in range(1, _MOST_TERMS - 1):
+        hermite.append((_NODES * hermite[n] - math.sqrt(n) * hermite[n - 1]) / math.sqrt(n + 1))
+    coefficients = (np.array(hermite) * mass @ values.T).reshape(-1, 2, len(scales))
+
+    left = (powers - np.cumsum(coefficients**2, axis=0)).clip(0)
+    shares = left.sum(axis=(1, 2)) / max(powers.sum(), np.finfo(float).tiny)
+    pairs = 1 + np.count_nonzero(shares[:-1] > _SERIES_TOLERANCE)
+    if shares[pairs - 1] > _WARN_ABOVE:
+        caution(
+            f"{activation.name} is so sharp on these inputs that {shares[-1]:.1%} of its kernel is "
+            "approximated, which matters for nearly parallel rows; standardise x"
+        )
+    # The root of a remainder that is only rounding would be a spurious mode.
+    last = np.sqrt(np.where(left[pairs - 1] > 1e-14 * powers.sum(axis=0), left[pairs - 1], 0))
+    series = np.vstack([*coefficients[:pairs], last])[::-1]
+
+    def by_horner(cosines: Floats, rows: slice, columns: slice) -> Floats:
+        block, term = np.zeros_like(cosines), np.empty_like(cosines)
+        for coefficient in series:
+            block *= cosines
+            block += np.multiply(coefficient[rows, None], coefficient[columns], out=term)
+        return block
+
+    return by_horner

@@ -1,0 +1,174 @@
+"""A kernel's eigenvalues and the target's power on them: given, or taken from a data set."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rftheory.activations import resolution
+from rftheory.activations.resolution import ActivationLike
+from rftheory.core import checks, domains
+from rftheory.core.errors import caution
+from rftheory.core.results import Floats
+from rftheory.data.dataset import as_rows
+from rftheory.models.spectra import cautions, sampling
+from rftheory.models.spectra.sampling import Scatter
+
+MOST_MODES = 1_000_000
+DEFAULT_ROWS, FEWEST_ROWS, MOST_ROWS = 5000, 5, 20_000
+_SMALLEST, _LARGEST = 1e-60, 1e60
+
+
+class Modes:
+    """The numbers of a `Spectrum`, which adds the questions that can be asked of them."""
+
+    def __init__(
+        self,
+        eigenvalues: ArrayLike,
+        target_power: ArrayLike,
+        input_dim: float = 1,
+        multiplicity: ArrayLike = 1,
+        tail_trace: float = 0,
+        unlearnable_power: float = 0,
+    ) -> None:
+        self.eigenvalues = _per_mode("eigenvalues", eigenvalues)
+        modes = len(self.eigenvalues)
+        self.target_power = _per_mode("target_power", target_power, modes)
+        counts = checks.checked("multiplicity", multiplicity, domains.POSITIVE)
+        self.multiplicity = _per_mode(
+            "multiplicity", counts if counts.ndim else [counts] * modes, modes
+        )
+        self.input_dim = checks.positive("input_dim", input_dim)
+        self.tail_trace = _amount("tail_trace", tail_trace)
+        self.unlearnable_power = _amount("unlearnable_power", unlearnable_power)
+        if not _SMALLEST <= self.trace <= _LARGEST:
+            raise ValueError(
+                f"eigenvalues and tail_trace sum to {self.trace:g}; the kernel's trace must be "
+                f"between {_SMALLEST:g} and {_LARGEST:g}"
+            )
+        self.rows: int | None = None
+        """M, if the spectrum is that of M rows. It is then corrected for that sampling in use."""
+        self.outputs = 1
+        self.activation: str | None = None
+        self.scatter: Scatter | None = None
+        self.cautions: tuple[str, ...] = ()
+        """What `from_data` warned of."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The table would no longer match.
+        if "cautions" in vars(self):
+            raise AttributeError(f"a Spectrum cannot be changed; make a new one with that {name}")
+        super().__setattr__(name, value)
+
+    @classmethod
+    def power_law(
+        cls, modes: int = 10_000, capacity: float = 1.5, source: float = 0.5, input_dim: float = 1
+    ) -> Self:
+        """ηᵢ ∝ i^(−capacity) and wᵢ² ∝ i^(−1 − 2·capacity·source), each summing to one.
+
+        Without noise and with a small ridge, a wide model's error then falls as
+        N^(−2·capacity·min(source, 1)), for capacity > 1 and N well below `modes`.
+        """
+        index = np.arange(1.0, checks.whole_number("modes", modes, MOST_MODES) + 1)
+        capacity = checks.nonnegative("capacity", capacity)
+        source = checks.nonnegative("source", source)
+        eigenvalues, power = index**-capacity, index ** (-1 - 2 * capacity * source)
+        return cls(eigenvalues / eigenvalues.sum(), power / power.sum(), input_dim)
+
+    @classmethod
+    def from_data(
+        cls,
+        x: ArrayLike,
+        y: ArrayLike,
+        activation: ActivationLike = "relu",
+        *,
+        max_samples: int = DEFAULT_ROWS,
+        seed: int = 0,
+    ) -> Self:
+        """The spectrum of a data set, with `x` and `y` as given: nothing is scaled or encoded.
+
+        Errors are summed over the columns of `y`, and noise in `y` counts as bias. Beyond
+        `max_samples` rows, that many are drawn with `seed`. Time grows as their cube.
+        """
+        most = checks.whole_number("max_samples", max_samples, MOST_ROWS, least=FEWEST_ROWS)
+        rng = np.random.default_rng(checks.whole_number("seed", seed, 2**53, least=0))
+        resolved, inputs, targets = (
+            resolution.resolve(activation),
+            as_rows("x", x),
+            as_rows("y", y),
+        )
+        if len(inputs) != len(targets):
+            raise ValueError(f"x has {len(inputs):,} rows but y has {len(targets):,}")
+        if len(inputs) < FEWEST_ROWS:
+            raise ValueError(f"x has {len(inputs)} rows; a spectrum needs at least {FEWEST_ROWS}")
+        if len(inputs) > most:
+            drawn = np.sort(rng.choice(len(inputs), most, replace=False))
+            inputs, targets = inputs[drawn], targets[drawn]
+        inputs, targets = inputs.astype(np.float64), targets.astype(np.float64)
+        for name, array in (("x", inputs), ("y", targets)):
+            if (size := abs(array).max()) and not 1e-25 < size < 1e25:
+                raise ValueError(f"the largest value in {name} is {size:g}; rescale it to about 1")
+
+        eigenvalues, power, scatter = sampling.diagonalise(inputs, targets, resolved)
+        notes = tuple(cautions.about_data(inputs, targets))
+        for note in notes:
+            caution(note)
+        return cls(eigenvalues, power, inputs.shape[1]).sampled(
+            len(inputs), targets.shape[1], resolved.name, scatter, notes
+        )
+
+    def sampled(
+        self, rows: int, outputs: int, activation: str, scatter: Scatter, cautions: tuple[str, ...]
+    ) -> Self:
+        """This spectrum read as that of `rows` rows. For `from_data` and `load`."""
+        found = type(self)(self.eigenvalues, self.target_power, self.input_dim)
+        vars(found).update(
+            rows=rows, outputs=outputs, activation=activation, scatter=scatter, cautions=cautions
+        )
+        return found
+
+    @cached_property
+    def trace(self) -> float:
+        return float(self.eigenvalues @ self.multiplicity) + self.tail_trace
+
+    @property
+    def total_power(self) -> float:
+        """The error of predicting zero."""
+        return float(self.target_power.sum()) + self.unlearnable_power
+
+    def __repr__(self) -> str:
+        origin = (
+            f"{self.multiplicity.sum():,.0f} modes{' and a tail' if self.tail_trace else ''}"
+            if self.rows is None
+            else f"{self.activation} features on M = {self.rows:,} rows, {self.outputs} outputs"
+        )
+        return (
+            f"{type(self).__name__}({origin}, D = {self.input_dim:g}, trace {self.trace:.4g}, "
+            f"target power {self.total_power:.4g})"
+        )
+
+
+def _amount(name: str, value: float) -> float:
+    array = checks.as_array(name, value)
+    if array.ndim or not 0 <= array <= _LARGEST:
+        raise ValueError(f"{name} must be one number from 0 to {_LARGEST:g}; got {value!r:.80}")
+    return float(array)
+
+
+def _per_mode(name: str, values: ArrayLike, modes: int | None = None) -> Floats:
+    """A read-only copy, so that a later change to the caller's array changes nothing."""
+    array = np.atleast_1d(checks.as_array(name, values))
+    if array.ndim != 1 or not 0 < array.size <= MOST_MODES:
+        raise ValueError(f"{name} must list 1 to {MOST_MODES:,} values; got shape {array.shape}")
+    if modes is not None and array.size != modes:
+        raise ValueError(f"{name} has {array.size:,} values but eigenvalues has {modes:,}")
+    if not (is_valid := (array >= 0) & (array <= _LARGEST)).all():
+        index = is_valid.argmin()
+        raise ValueError(
+            f"{name}[{index}] is {array[index]:g}; each must be from 0 to {_LARGEST:g}. "
+            "Clip the values that rounding has made negative"
+        )
+    array = array.astype(np.float64)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,59 @@
+"""A spectrum as JSON: in a file of its own, or inside a simulation's result."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rftheory.core import files
+from rftheory.models.spectra.modes import Modes
+from rftheory.models.spectra.sampling import Scatter
+
+Kind = TypeVar("Kind", bound=Modes)
+FORMAT_VERSION = 1
+_GIVEN = (
+    "eigenvalues", "target_power", "input_dim", "multiplicity", "tail_trace", "unlearnable_power",
+)  # fmt: skip
+
+
+def to_text(spectrum: Modes) -> str:
+    document: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    document |= {name: getattr(spectrum, name) for name in _GIVEN}
+    if spectrum.scatter is not None:
+        names = ("rows", "outputs", "activation", "cautions")
+        document["sample"] = {name: getattr(spectrum, name) for name in names} | vars(
+            spectrum.scatter
+        )
+    return json.dumps(document, default=np.ndarray.tolist)
+
+
+def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
+    try:
+        document = json.loads(text)
+        version = document.get("format_version")
+    except (ValueError, AttributeError):
+        raise ValueError(f"{origin} is not whole JSON from Spectrum.save; save it again") from None
+    files.check_version(origin, version, FORMAT_VERSION)
+    try:
+        spectrum = kind(**{name: document[name] for name in _GIVEN})
+        if (sample := document.get("sample")) is None:
+            return spectrum
+        scatter = Scatter(*(np.array(sample[name], np.float64) for name in ("log_r", "changes")))
+        return spectrum.sampled(
+            int(sample["rows"]), int(sample["outputs"]), str(sample["activation"]),
+            scatter, tuple(sample["cautions"]),
+        )  # fmt: skip
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{origin} does not hold a spectrum ({error!r}); save it again") from None
+
+
+def save(spectrum: Modes, path: str | os.PathLike[str]) -> None:
+    with files.replacing(files.checked_destination(path, (".json",))) as temporary:
+        temporary.write_text(to_text(spectrum), encoding="utf-8")
+
+
+def load(kind: type[Kind], path: str | os.PathLike[str]) -> Kind:
+    source = Path(path).expanduser()
+    return from_text(kind, source.read_bytes(), source)

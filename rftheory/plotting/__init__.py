@@ -1,0 +1,1 @@
+"""Plots of maps and plans, and the paper's figures."""

@@ -1,0 +1,105 @@
+"""Plots of a plan for a budget."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rftheory.analysis.plan import Plan
+from rftheory.api.spectrum import Spectrum
+from rftheory.core.errors import PredictionWarning
+from rftheory.plotting import style
+from rftheory.plotting.maps import plot_curve
+
+
+def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
+    """A `Spectrum.plan`: the error against K at the given ridge and at each K's best."""
+    if not isinstance(plan, Plan):
+        raise ValueError("plan must come from Spectrum.plan")
+    table = plan.table.replace(np.inf, np.nan)
+    ax = style.axes_or_new(ax)
+    curves = (
+        (
+            "total",
+            plan.best_k,
+            style.GAIN_COLOUR,
+            f"at {style.assignment('ridge', plan.ridge)}; best",
+        ),
+        (
+            "tuned_total",
+            plan.parallel_k,
+            style.COST_COLOUR,
+            f"at the best $\\lambda$; within {100 * plan.tolerance:g}% up to",
+        ),
+    )
+    for name, k, colour, label in curves:
+        values, margin = table[name], 2 * table[f"{name}_se"]
+        ax.plot(values, color=colour, label=f"{label} {style.assignment('k', k)}")
+        ax.plot(k, values[k], "o", color=colour)
+        ax.fill_between(
+            table.index, values - margin, values + margin, color=colour, alpha=0.2, linewidth=0
+        )
+    ax.axhline(
+        table.tuned_total[1], color="grey", linewidth=0.8, linestyle="--", label="one tuned model"
+    )
+    is_wide = table.total.max() > 10 * table.tuned_total.min() > 0
+    ax.set(
+        xscale="log",
+        yscale="log" if is_wide else "linear",
+        xlabel=style.LABELS["k"],
+        ylabel="test error",
+    )
+    ax.set_title(
+        f"{style.assignment('width', plan.budget)}, {style.assignment('samples', plan.samples)}",
+        fontsize="medium",
+    )
+    ax.legend(fontsize="small")
+    return ax
+
+
+def prediction_figure(
+    name: str, spectrum: Spectrum, plan: Plan, checked: pd.DataFrame | None
+) -> Figure:
+    """The three panels of `rftheory predict`. `checked` is what `check_plan` measured."""
+    figure = Figure(figsize=(14, 4.4), layout="constrained")
+    by_k, by_budget, advantage = figure.subplots(1, 3)
+    plot_plan(plan, by_k)
+    if checked is not None:
+        by_k.errorbar(
+            checked.k, checked.measured, 2 * checked.measured_se,
+            fmt="s", color="black", markersize=4, elinewidth=0.8, label="simulated",
+        )  # fmt: skip
+        by_k.legend(fontsize="small")
+
+    k, rows = max(plan.best_k, 2), spectrum.rows or 0
+    widest = 10 * max(plan.budget, k) if plan.samples <= rows else rows
+    widths = np.geomspace(min(max(k, plan.budget / 100), widest / 2), widest, 300)
+    with warnings.catch_warnings(action="ignore", category=PredictionWarning):
+        grid = spectrum.phase_map(widths, plan.samples, plan.ridge, [1, k])
+    for members, colour in ((1, "black"), (k, style.GAIN_COLOUR)):
+        total, error = (style.with_gaps(grid[n].sel(k=members)) for n in ("total", "total_se"))
+        by_budget.plot(widths, total, color=colour, label=style.assignment("k", members))
+        by_budget.fill_between(
+            widths, total - 2 * error, total + 2 * error, color=colour, alpha=0.2, linewidth=0
+        )
+    style.set_axis(by_budget, "x", grid.width)
+    style.crop_spikes(by_budget, grid.total.values)
+    style.set_title(by_budget, grid)
+    by_budget.set_ylabel("test error")
+    plot_curve(grid.sel(k=k), advantage)
+    for ax in (by_budget, advantage):
+        ax.axvline(plan.budget, color="grey", linestyle=":", label="your budget")
+        if 2 * min(plan.samples, widest) > rows:
+            ax.axvspan(
+                max(rows / 2, widths[0]),
+                widest,
+                color="grey",
+                alpha=0.12,
+                linewidth=0,
+                label="less accurate",
+            )
+    by_budget.legend(fontsize="small")
+    figure.suptitle(style.as_text(f"{name}: predicted; bands and bars are two standard errors"))
+    return figure

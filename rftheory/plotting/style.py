@@ -1,0 +1,141 @@
+"""Labels, colours, axes and titles that the plots share."""
+
+import math
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from rftheory.core.errors import unknown_name
+from rftheory.core.parameters import OUTPUTS, PARAMETERS, TABLE
+
+LABELS = {name: f"${entry.symbol}$" for name, entry in TABLE.items() if entry.symbol}
+# From the Okabe–Ito palette, which colour-blind readers can tell apart.
+TERM_COLOURS = {"bias": "#0072B2", "samp": "#009E73", "init": "#CC79A7", "noise": "#E69F00"}
+GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None and not isinstance(ax, Axes):
+        raise ValueError(f"ax must be Matplotlib axes; got {ax!r:.40}. Pass the others by keyword")
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def drawable(dataset: xr.Dataset, name: str, axes: int) -> xr.DataArray:
+    """One variable with its axes sorted, refused unless it has this many that can be drawn."""
+    if not isinstance(dataset, xr.Dataset):
+        raise ValueError("dataset must be the Dataset from phase_map; pick a variable by quantity=")
+    if name not in dataset.data_vars:
+        raise ValueError(unknown_name("quantity", name, map(str, dataset.data_vars)))
+    field = dataset[name].squeeze()
+    if field.ndim != axes:
+        raise ValueError(
+            f"this plot needs {axes}-D data, with two or more values to an axis, but the map "
+            f"has {list(field.dims)}; give phase_map that many, or fix the others with .sel()"
+        )
+    for axis in field.dims:
+        if not np.isfinite(field[axis]).all():
+            raise ValueError(
+                f"the axis {axis} includes inf, which cannot be drawn; leave that value out"
+            )
+    return field.sortby(list(field.dims))
+
+
+def with_gaps(field: xr.DataArray) -> np.ndarray:
+    """Infinite values become gaps in a line."""
+    return np.where(np.isfinite(field), field, np.nan)
+
+
+def crop_spikes(ax: Axes, values: np.ndarray) -> None:
+    """Let a pole run off the axes, where it would otherwise flatten the rest of the curve."""
+    finite = values[np.isfinite(values)]
+    typical = np.quantile(abs(finite), 0.9) if finite.size else 0
+    if 0 < 20 * typical < abs(finite).max(initial=0):
+        low, high = finite.min(), finite.max()
+        ax.set_ylim(max(min(1.1 * low, 0), -4 * typical), min(max(1.1 * high, 0), 4 * typical))
+
+
+def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
+    """Label and scale an axis, and return its cell edges."""
+    values = along.values.astype(float)
+    steps = np.diff(values)
+    is_even = np.allclose(steps, steps[0], atol=0) and (len(steps) > 1 or values[0] == 0)
+    is_even |= values[0] < 0
+    if values[0] == 0 and not is_even:
+        # A logarithmic axis to which zero was added, such as λ = 0.
+        getattr(ax, f"set_{which}scale")("symlog", linthresh=values[values > 0][0], linscale=0.3)
+    elif not is_even:
+        getattr(ax, f"set_{which}scale")("log")
+    axis = getattr(ax, f"{which}axis")
+    if is_even and (along.name == "k" or along.dtype.kind == "i"):
+        axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    axis.set_label_text(label_of(along))
+    getattr(ax, f"set_{which}margin")(0)
+    scale = axis.get_transform()
+    centres = np.pad(scale.transform(values), 1, mode="reflect", reflect_type="odd")
+    edges = scale.inverted().transform((centres[:-1] + centres[1:]) / 2)
+    return edges if values[0] < 0 else edges.clip(0)
+
+
+def is_signed(field: xr.DataArray) -> bool:
+    """Whether its model says so, or it is a quantity of unknown kind with negative values."""
+    known = OUTPUTS.get(str(field.name))
+    return bool(field.attrs.get("signed", known.signed if known else (field < 0).any()))
+
+
+def _symbol_of(field: xr.DataArray) -> str:
+    """LaTeX, or nothing. A map stores only the symbols that are not the package's own."""
+    usual = TABLE.get(str(field.name))
+    return str(field.attrs.get("symbol", usual.symbol if usual else ""))
+
+
+def label_of(field: xr.DataArray) -> str:
+    label = f"${_symbol_of(field)}$"
+    if label == "$$":
+        return as_text(field.attrs.get("long_name", field.name))
+    if "k" in field.coords and field.k.size == 1:
+        members = field.k.item()
+        label = label.replace("_K", r"_\infty" if members == math.inf else f"_{{{members:.0f}}}")
+    return label
+
+
+def as_text(text: object) -> str:
+    """A user's words, kept from being read as mathtext."""
+    return str(text).replace("$", r"\$")
+
+
+def assignment(name: str, value: float, digits: int = 3, symbol: str | None = None) -> str:
+    if symbol is None:
+        symbol = TABLE[name].symbol if name in TABLE else ""
+    if not symbol:
+        return as_text(value if isinstance(value, str) else f"{name} = {value:g}")
+    is_count = name == "k" or (name in ("width", "samples") and 100 <= value < 1e6)
+    number = f"{value:.0f}" if is_count else f"{value:.{digits}g}"
+    mantissa, _, exponent = (f"{value:.{digits - 1}e}" if 0 < value < 1e-3 else number).partition(
+        "e"
+    )
+    if exponent:
+        factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g}\times"
+        number = f"{factor}10^{{{int(exponent)}}}"
+    number = number.replace("inf", r"\infty")
+    return f"${symbol} = {number}$"
+
+
+def assignment_of(point: xr.DataArray, digits: int = 3) -> str:
+    """Of a coordinate that has one value."""
+    return assignment(str(point.name), point.item(), digits, _symbol_of(point))
+
+
+def set_title(ax: Axes, dataset: xr.Dataset) -> None:
+    fixed = [
+        point
+        for name, point in dataset.coords.items()
+        if point.size == 1 and (name in PARAMETERS or "symbol" in point.attrs)
+    ]
+    parts = [assignment_of(p) for p in fixed if (p.name, p.item()) != ("nonlinear", 0)]
+    parts[:0] = [as_text(dataset.attrs[n]) for n in ("model", "activation") if n in dataset.attrs]
+    if not dataset.attrs.get("split", True):
+        parts.append("full-width members")
+    ax.set_title(", ".join(parts), fontsize="medium")

@@ -1,1 +1,0 @@
-"""Predictions for any kernel spectrum: a given one, or a data set's."""

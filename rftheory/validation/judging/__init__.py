@@ -1,0 +1,1 @@
+"""Compare results with the theory, in verdicts, words and plots."""

@@ -1,0 +1,108 @@
+"""How far a correct theory may be from a simulation, beyond sampling error.
+
+Everything here comes from the simulation's sizes and measurements. A theory therefore cannot
+widen its own limits. docs/simulation.md gives the reason for each part.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from rftheory.validation.judging.predictions import is_on_data, single_of
+
+PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS = 4, 1, 4, 0.3
+"""The weights of the finite-size parts. They are round numbers, not bounds."""
+DATA_SHARE, DATA_VARIANCE_SHARE, DATA_TRAIN_SHARE = 0.1, 0.2, 0.01
+_NO_MEAN_WITHIN = 2
+_VARIANCES = ("samp", "init", "noise", "variance")
+
+
+def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str]:
+    """For each term, and in words. Only a random-feature simulation has any."""
+    if "member_width" not in result.coords or "mu1" not in result.attrs:
+        return xr.Dataset(dict.fromkeys(terms, 0.0)), ""
+    measured = abs(result[[name for name in result if f"{name}_se" in result]])
+    if is_on_data(result):
+        shares = (
+            f"{DATA_SHARE:.0%} of the measured term, or {DATA_VARIANCE_SHARE:.0%} of a variance"
+        )
+        return _on_data(measured), shares
+    return _at_finite_size(result, measured), "the finite-size allowance"
+
+
+def _on_data(measured: xr.Dataset) -> xr.Dataset:
+    """The theory treats all rows alike and all features alike, which real ones are not."""
+    found = DATA_SHARE * measured
+    return found.assign({
+        **{name: DATA_VARIANCE_SHARE * measured[name] for name in _VARIANCES},
+        # Near interpolation the training error is a small difference.
+        "train": found.train + DATA_TRAIN_SHARE * measured.total,
+        # The two totals err together, so χ is allowed a share of what differs between them.
+        "chi": found.chi + found.variance,
+    })  # fmt: skip
+
+
+def _rank(result: xr.Dataset) -> xr.DataArray:
+    """Of a member's features. Linear ones span at most the inputs."""
+    width = result.member_width
+    return width if result.mu_star else xr.ufuncs.minimum(width, result.input_dim)
+
+
+def _shares(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
+    """The relative errors from the finite-size shift of the peak, and from the modes left out."""
+    width, samples, dimension = result.member_width, result.samples, result.input_dim
+    # Lower bounds on the product and the sum of the gaps p − df and N − df, for any spectrum.
+    pull = (result.mu1**2 + result.mu_star**2) * dimension * (1 / width + 1 / samples)
+    product = width * samples * result.ridge / (result.ridge + pull)
+    to_peak = np.sqrt((_rank(result) - samples) ** 2 + 4 * product)
+    most_learned = np.maximum(_rank(result) + samples - to_peak, 0) / 2
+    left_out = (CONSTANT_MODES + QUADRATIC_MODES * (most_learned / dimension) ** 2) / samples
+    near_peak = PEAK_SHIFT / np.maximum(to_peak, 1e-9)
+    return near_peak.reset_coords(drop=True), left_out.reset_coords(drop=True)
+
+
+def _at_finite_size(result: xr.Dataset, measured: xr.Dataset) -> xr.Dataset:
+    near_peak, left_out = _shares(result)
+    noise, bias = result.noise_std**2, measured.bias
+    learned = np.maximum(result.signal**2 + result.nonlinear**2 - bias, 0)
+    roughness = UNEQUAL_NORMS * learned / result.input_dim
+
+    def of_variance(term: xr.DataArray, source: xr.DataArray) -> xr.DataArray:
+        return term * near_peak + (term + source) * left_out
+
+    total = of_variance(measured.variance, bias + noise) + bias * left_out + roughness
+    # The two totals err together, so χ is allowed only what differs between them. The result
+    # does not hold the single model's variance, which is near the members' plus χ.
+    single_peak, single_left_out = (share.variable for share in _shares(single_of(result)))
+    single_variance = measured.variance + measured.chi
+    chi = (
+        of_variance(measured.variance, 0 * bias)
+        + single_variance * (single_peak + single_left_out)
+        + (bias + noise) * abs(left_out - single_left_out)
+        + roughness
+    )
+    return xr.Dataset({
+        "bias": bias * (near_peak + 2 * left_out) + roughness,
+        "samp": of_variance(measured.samp, bias),
+        "init": of_variance(measured.init, bias),
+        "noise": of_variance(measured.noise, noise),
+        "variance": of_variance(measured.variance, bias + noise),
+        "total": total,
+        "train": of_variance(measured.train, bias) + roughness,
+        "chi": chi,
+    })  # fmt: skip
+
+
+def has_mean(result: xr.Dataset) -> xr.DataArray:
+    """A ridgeless fit to a nearly square matrix has errors too heavy-tailed for an average."""
+    if result.attrs.get("kind") not in ("ridge", "finite-size"):
+        return xr.DataArray(True)
+    return (result.ridge > 0) | (abs(_rank(result) - result.samples) > _NO_MEAN_WITHIN)
+
+
+def unit_of_error(result: xr.Dataset, objective: str) -> xr.DataArray:
+    """The size against which rounding is small: the target's power, or else the largest error."""
+    if "signal" in result.coords:
+        return result.signal**2 + result.nonlinear**2 + result.noise_std**2
+    return abs(result[objective]).max()

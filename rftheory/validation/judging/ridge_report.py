@@ -1,0 +1,52 @@
+"""The report on a random-feature study."""
+
+import pandas as pd
+import xarray as xr
+
+from rftheory.validation.judging.gaps import fit_gaps
+from rftheory.validation.judging.plots import report_figure
+from rftheory.validation.judging.predictions import has_theory, is_on_data
+from rftheory.validation.judging.reports import Report, describe
+from rftheory.validation.judging.verdict import compare
+
+
+def report(result: xr.Dataset) -> Report:
+    tables: dict[str, pd.DataFrame] = {}
+    if has_theory(result):
+        verdict = compare(result)
+        tables["terms"] = verdict.table.reset_index(names="term")
+        outcome, text = verdict.outcome, repr(verdict)
+    else:
+        diverged = int((result.diverged > 0).sum()) if "diverged" in result else 0
+        tables["advantage"] = _signs_of_advantage(result)
+        outcome = "diverged" if diverged else "not judged"
+        text = "Widths at which χ_K differs from zero by two standard errors:\n"
+        text += tables["advantage"].to_string(index=False)
+        if diverged:
+            text += f"\nSGD diverged in {diverged} cells."
+        elif result.kind == "ridge" and is_on_data(result):
+            text += (
+                "\nThe result holds no spectrum to judge it by; running its study again adds one."
+            )
+        else:
+            text += "\nThe theory does not cover this study."
+    if "input_dim" in result.dims:
+        gaps = fit_gaps(result)
+        tables["gaps"] = gaps.reset_index(names="term")
+        text += "\n\nFits of gap = amplitude · D^(−exponent):\n"
+        text += gaps.to_string(float_format="{:.3g}".format, na_rep="")
+    return Report(describe(result), text, outcome, tables, lambda: report_figure(result))
+
+
+def _signs_of_advantage(result: xr.Dataset) -> pd.DataFrame:
+
+    margin = 2 * result.chi_se
+    signs = {
+        "advantage": result.chi > margin,
+        "disadvantage": result.chi < -margin,
+        "undecided": abs(result.chi) <= margin,
+        **({"diverged": result.diverged > 0} if "diverged" in result else {}),
+    }
+    table = xr.Dataset(signs).sum("width").reset_coords(drop=True).to_dataframe().reset_index()
+    is_telling = (table.k > 1) | (table.get("diverged", 0) > 0)
+    return table[is_telling] if is_telling.any() else table

@@ -1,0 +1,180 @@
+"""The report on an equal-budget comparison of trained networks."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from rftheory.validation.judging import summaries
+from rftheory.validation.judging.reports import Report, describe
+from rftheory.validation.networks.budgets import MISMATCH
+from rftheory.validation.networks.pools import squared_metric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_LABELS = {
+    "error": "classification error",
+    "nll": "negative log-likelihood",
+    "brier": "Brier score",
+    "mse": "squared error",
+    "angular_error": "angular error (degrees)",
+}
+
+
+def verdicts(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each split and metric: advantage, disadvantage, undecided or diverged."""
+    if not isinstance(result, xr.Dataset) or "chi_margin" not in result:
+        raise ValueError("result must come from deep_split or abc_split")
+    names = ["test", "train", "chi", "chi_margin", "ensemble_gain", "shrinkage_cost", "seconds"]
+    single = result[["test", "train", "seconds", "parameters"]].reset_coords().sel(k=1, drop=True)
+    cells = result[names].assign(
+        {f"single_{n}": single[n] for n in ("test", "train", "seconds", "parameters")}
+    )
+    table = cells.drop_sel(k=1).to_dataframe(list(result.chi.dims)).reset_index()
+    signs = [table.chi.isna(), table.chi > table.chi_margin, table.chi < -table.chi_margin]
+    return table.assign(
+        is_mismatched=abs(table.mismatch) > MISMATCH,
+        verdict=np.select(signs, ["diverged", "advantage", "disadvantage"], "undecided"),
+    )
+
+
+def report(result: xr.Dataset) -> Report:
+    table, axis = verdicts(result), str(result.chi.dims[0])
+    place, squared = [axis, "width", "k"], squared_metric(result.metric.values)
+
+    def shown(rows: pd.DataFrame, index: list[str], **columns: str) -> str:
+        cells = {
+            name.replace("_", " "): [pattern.format(**row) for row in rows.to_dict("records")]
+            for name, pattern in columns.items()
+        }
+        text = rows[index].assign(**cells).to_string(index=False)
+        return text.replace("+nan ± nan", " " * 10).replace("+nan", "   -").replace(" nan", "   -")
+
+    sizes = table.drop_duplicates(["width", "k"])
+    sizes = sizes.assign(flag=np.where(sizes.is_mismatched, f"over {MISMATCH:.0%}", ""))
+    parts = [summaries.about_training(result)] if axis == "parametrization" else []
+    parts.append(
+        "Parameters:\n"
+        + shown(
+            sizes,
+            ["width", "k"],
+            one_model="{single_parameters:,}",
+            member_width="{member_width}",
+            K_members="{parameters:,}",
+            mismatch="{mismatch:+.1%}",
+            note="{flag}",
+        )
+    )
+    for metric, rows in table.groupby("metric", sort=False):
+        parts.append(
+            f"{_LABELS[metric]}, one model / K members:\n"
+            + shown(
+                rows,
+                place,
+                train="{single_train:.4f} / {train:.4f}",
+                test="{single_test:.4f} / {test:.4f}",
+                χ="{chi:+.4f} ± {chi_margin:.4f}",
+                verdict="{verdict}",
+            )
+        )
+    parts.append(
+        f"χ for the {_LABELS[squared]} as gain − cost, and the time to train:\n"
+        + shown(
+            table[table.metric == squared],
+            place,
+            ensemble_gain="{ensemble_gain:+.4f}",
+            shrinkage_cost="{shrinkage_cost:+.4f}",
+            one_model="{single_seconds:,.1f} s",
+            one_member="{seconds:,.1f} s",
+        )
+    )
+    parts.append(
+        "χ is one model's test score minus the ensemble's, with a 95% interval over seeds and test "
+        "rows.\nAll models share one training set, so its own randomness is not counted."
+    )
+    if diverged := bool(result.diverged.any()):
+        parts.append("Some members diverged, which leaves their pools no estimate; lower the rate.")
+    outcome = "diverged" if diverged else "not judged"
+    return Report(
+        describe(result), "\n\n".join(parts), outcome, {"splits": table}, lambda: _figure(result)
+    )
+
+
+def _draw_scores(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str) -> None:
+    for number, k in enumerate(cells.k.values):
+        curve, style = cells.sel(k=k, metric=metric), summaries.style_of(number)
+        for split, line in (("test", "-"), ("train", "--")):
+            mean, spread = curve[split], curve[f"{split}_sd"]
+            ax.plot(
+                budgets, mean, linestyle=line, markersize=4, label=f"$K = {k}$, {split}", **style
+            )
+            ax.fill_between(
+                budgets, mean - spread, mean + spread, color=style["color"], alpha=0.2, linewidth=0
+            )
+        odd = abs(curve.mismatch.values) > MISMATCH
+        if odd.any():
+            ax.plot(
+                budgets[odd],
+                curve.test[odd],
+                "ko",
+                fillstyle="none",
+                markersize=10,
+                label=f"budget off by over {MISMATCH:.0%}",
+            )
+    ax.set_ylabel(_LABELS[metric])
+
+
+def _draw_advantage(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str) -> None:
+    for number, k in enumerate(cells.k.values[1:], 1):
+        curve = cells.sel(k=k, metric=metric)
+        ax.errorbar(
+            budgets,
+            curve.chi,
+            curve.chi_margin,
+            capsize=3,
+            markersize=4,
+            label=f"$\\chi_{{{k}}}$",
+            **summaries.style_of(number),
+        )
+    ax.axhline(0, color="grey", linewidth=0.6)
+    ax.set_ylabel(f"$\\chi_K$ for the {_LABELS[metric]}")
+
+
+def _figure(result: xr.Dataset) -> "Figure":
+    """The first column is the paper's Figure 8 or 9."""
+    from matplotlib.figure import Figure
+
+    from rftheory.plotting.style import COST_COLOUR, GAIN_COLOUR, as_text
+
+    axis = str(result.chi.dims[0])
+    metric = "angular_error" if "angular_error" in result.metric else str(result.metric.values[0])
+    budgets, rows = result.parameters.sel(k=1).values, result.sizes[axis]
+    figure = Figure(figsize=(15, 0.7 + 3.7 * rows), layout="constrained")
+    panels = figure.subplots(rows, 3, squeeze=False, sharey="col")
+    for label, axes in zip(result[axis].values, panels, strict=True):
+        cells = result.sel({axis: label})
+        _draw_scores(axes[0], cells, budgets, metric)
+        _draw_advantage(axes[1], cells, budgets, metric)
+        _draw_advantage(
+            axes[2], cells.isel(k=[0, 1]), budgets, squared_metric(result.metric.values)
+        )
+        for name, colour in (("ensemble_gain", GAIN_COLOUR), ("shrinkage_cost", COST_COLOUR)):
+            axes[2].plot(
+                budgets, cells[name].isel(k=1), ".:", color=colour, label=name.replace("_", " ")
+            )
+        title = f"{label}: {int(cells.epochs):,} epochs" if "epochs" in cells.coords else label
+        for ax in axes:
+            ax.set(xscale="log", xlabel="parameters $P$", title=as_text(title))
+            ax.set_xticks(
+                budgets,
+                labels=[f"{p / 1e6:.3g}M" if p >= 1e6 else f"{p / 1e3:.3g}k" for p in budgets],
+            )
+            ax.set_xticks([], minor=True)
+    for ax in panels[0]:
+        ax.legend(fontsize="small")
+    notes = "shadows are standard deviations over ensembles, and bars are 95% intervals"
+    figure.suptitle(as_text(f"{describe(result)}; {notes}"))
+    return figure

@@ -1,0 +1,126 @@
+"""An MLP in any abc-parametrization, and its SGD, for our training loop or a user's."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import DTypeLike
+
+from rftheory.activations import functions, resolution
+from rftheory.core import checks
+from rftheory.core.checks import MOST_SIZE
+from rftheory.symbolic.parametrization import Parametrization
+from rftheory.validation.networks.mlps.shapes import check_numeric, check_optimiser
+from rftheory.validation.running.devices import matmul
+
+
+@jax.custom_jvp
+def delta_readout(weight: Array, initial: Array, features: Array) -> Array:
+    """W x, whose derivative in x is W − W(0) and not W: Schut et al.'s backward pass."""
+    return matmul(features, weight.T)
+
+
+@delta_readout.defjvp
+def _delta_readout_jvp(
+    primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    (weight, initial, features), (weight_change, _, feature_change) = primals, tangents
+    change = matmul(features, weight_change.T) + matmul(feature_change, (weight - initial).T)
+    return delta_readout(*primals), change
+
+
+@lru_cache
+def _named(activation: str) -> Callable[[Array], Array]:
+    """One function for each name, so that equal networks share their compiled code."""
+    resolved = resolution.resolve(activation)
+    return jax.nn.relu if resolved.name == "relu" else functions.traceable(resolved)
+
+
+class AbcMLP(eqx.Module):
+    """An MLP without biases. It maps one input, or a batch of them along leading axes.
+
+    Inputs are divided by √`input_dim`, so standardised ones give features of order one.
+    `activation` is a name that `rftheory.activation` knows, or a JAX function.
+    """
+
+    weights: tuple[Array, ...]
+    """The trainable w of each layer, as (outputs, inputs)."""
+    initial_readout: Array | None
+    """w(0) of the output layer, if the backward pass needs it. Its gradient is zero."""
+    parametrization: Parametrization = eqx.field(static=True)
+    activation: Callable[[Array], Array] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        parametrization: Parametrization,
+        input_dim: int,
+        width: int,
+        outputs: int,
+        *,
+        key: Array,
+        activation: str | Callable[[Array], Array] = "relu",
+        dtype: DTypeLike = jnp.float32,
+    ) -> None:
+        self.parametrization = check_numeric(parametrization)
+        self.activation = activation if callable(activation) else _named(activation)
+        given = {"input_dim": input_dim, "width": width, "outputs": outputs}
+        input_dim, width, outputs = (
+            checks.whole_number(*item, MOST_SIZE) for item in given.items()
+        )
+        sizes = [input_dim, *[width] * parametrization.hidden_layers, outputs]
+        keys = jax.random.split(key, len(sizes) - 1)
+        self.weights = tuple(
+            width ** -float(b) * jax.random.normal(keys[i], (sizes[i + 1], sizes[i]), dtype)
+            for i, b in enumerate(parametrization.b)
+        )
+        self.initial_readout = self.weights[-1].copy() if parametrization.delta_backward else None
+
+    @property
+    def width(self) -> int:
+        return self.weights[-1].shape[-1]
+
+    def features(self, x: Array) -> list[Array]:
+        """Each hidden layer's pre-activations, which the poster calls its features."""
+        if x.shape[-1:] != self.weights[0].shape[-1:]:
+            raise ValueError(f"x must end in an axis of {self.weights[0].shape[-1]}; got {x.shape}")
+        found: list[Array] = []
+        for weight, a in zip(self.weights[:-1], self.parametrization.a, strict=False):
+            inputs = self.activation(found[-1]) if found else x / math.sqrt(x.shape[-1])
+            found.append(self.width ** -float(a) * matmul(inputs, weight.T))
+        return found
+
+    def __call__(self, x: Array) -> Array:
+        last, weight = self.activation(self.features(x)[-1]), self.weights[-1]
+        if self.initial_readout is None:
+            output = matmul(last, weight.T)
+        else:
+            output = delta_readout(weight, self.initial_readout, last)
+        return self.width ** -float(self.parametrization.a[-1]) * output
+
+
+def abc_optimiser(
+    model: AbcMLP, gamma: float | Array, optimiser: str = "sgd"
+) -> optax.GradientTransformation:
+    """Plain SGD at the rate γ n^(−c) in each layer, for any tree that is an `AbcMLP`'s gradient.
+
+    The abc rules hold for SGD. Adam rescales each gradient and needs other exponents, so any other
+    `optimiser` is refused; do not chain one in front of this either.
+    """
+    check_optimiser(optimiser)
+    if not isinstance(model, AbcMLP):
+        raise ValueError("model must be an AbcMLP, whose width and exponents set the rates")
+    if not isinstance(gamma, jax.core.Tracer):
+        gamma = checks.positive("gamma", gamma)
+    rates = [gamma * model.width ** -float(c) for c in model.parametrization.c]
+
+    def step(gradients: Any, _: Any) -> Any:
+        changes = tuple(-rate * g for rate, g in zip(rates, gradients.weights, strict=True))
+        return eqx.tree_at(lambda tree: tree.weights, gradients, changes)
+
+    return optax.stateless(step)

@@ -1,0 +1,94 @@
+"""The settings of the abc studies."""
+
+from typing import Annotated, Any
+
+from rftheory.activations.resolution import resolve
+from rftheory.data import Data
+from rftheory.validation.networks.mlps.shapes import check_optimiser
+from rftheory.validation.running.settings import (
+    Count,
+    Counts,
+    DataSet,
+    Flag,
+    Positives,
+    Settings,
+    Trials,
+    TwoOrMore,
+    checked_by,
+    whole,
+)
+
+GAMMAS = tuple(2.0**power for power in range(-4, 11))
+SHUFFLED = "shuffled"
+
+
+def _activation_name(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("activation must be a name in a study; AbcMLP also takes a function")
+    return resolve(value).name
+
+
+def _other_data(name: str, value: object) -> Data | str:
+    if isinstance(value, Data) or (isinstance(value, str) and value == SHUFFLED):
+        return value
+    raise ValueError(f"other_data must be a data set, or {SHUFFLED!r}; got {value!r:.60}")
+
+
+_Members = Annotated[int, whole(2, 10_000)]
+
+
+class AbcSettings(Settings):
+    data: DataSet
+    """From `load_data`."""
+    widths: Counts
+    """The widths n of the hidden layers."""
+    steps: Annotated[int, whole(2, 10**7)]
+    """The number of SGD steps."""
+    parametrizations: Any = ("sp", "mup", "schut")
+    """A list of presets, or a table from labels to presets, exponents or `Parametrization`s."""
+    hidden_layers: Count | None = None
+    """The presets' depth; 2 by default."""
+    activation: Annotated[str, checked_by(_activation_name)] = "relu"
+    """A name."""
+    batch_size: Count = 64
+    """The rows in each step."""
+    samples: Count | None = None
+    """The training rows; by default all but those kept for the search for γ."""
+    test_points: TwoOrMore = 2000
+    """The most test rows to score."""
+    gammas: Positives = GAMMAS
+    """The candidates for the rate γ. One value skips the search."""
+    search_width: Count = 256
+    """The width at which γ is chosen."""
+    optimiser: Annotated[str, checked_by(lambda _, value: check_optimiser(value))] = "sgd"
+    """Only "sgd", for which the abc rules hold."""
+    trials: Trials = 10
+    """The number of seeds, or of whole ensembles."""
+
+
+class ScalingSettings(AbcSettings):
+    members: _Members = 8
+    """The size of each ensemble."""
+
+
+class FeatureSettings(AbcSettings):
+    components: Count = 15
+    """The principal components that the probe sees."""
+    probe_rows: Annotated[int, whole(least=20)] = 5000
+    """The training rows that the probe is fitted on."""
+
+
+class UncertaintySettings(AbcSettings):
+    other_data: Annotated[Data | str, checked_by(_other_data)]
+    """The unfamiliar data set, or "shuffled" to permute the inputs of `data`."""
+    members: _Members = 5
+    """The size of each ensemble."""
+
+
+class SplitSettings(AbcSettings):
+    ks: Counts = (1, 2)
+    """The numbers of members."""
+    shared_batches: Flag = True
+    """Whether all members see the same batches, so that only their initial weights differ."""
+    trials: Trials = 10
+    """The pool of members at each width, at least 2K."""

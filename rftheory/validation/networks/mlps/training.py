@@ -1,0 +1,127 @@
+"""Train an ensemble of abc MLPs together, in chunks that bound the memory."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+
+from rftheory.validation.networks.mlps.network import AbcMLP, abc_optimiser
+from rftheory.validation.networks.mlps.shapes import CHUNK_BYTES, ROWS_AT_ONCE, Shape
+
+DIVERGED_ABOVE = 100
+"""A member has diverged if a batch's loss is not finite, or passes this multiple of its scale."""
+
+
+def mean_loss(outputs: Array, targets: Array, is_classifier: bool) -> Array:
+    """Cross-entropy, or half the squared error summed over the outputs."""
+    if is_classifier:
+        return optax.softmax_cross_entropy(outputs, targets).mean()
+    return optax.l2_loss(outputs, targets).sum(axis=-1).mean()
+
+
+def _initialise(shape: Shape, keys: Array) -> AbcMLP:
+    """Not compiled as a whole, so that parametrizations share the compiled draws of each shape."""
+    sizes = (shape.parametrization, shape.input_dim, shape.width, shape.outputs)
+    return jax.vmap(
+        lambda key: AbcMLP(*sizes, key=key, activation=shape.activation, dtype=shape.dtype)
+    )(keys)
+
+
+@eqx.filter_jit
+def _descend(
+    models: AbcMLP,
+    x: Array,
+    y: Array,
+    batches: Array,
+    span: Array,
+    gamma: Array,
+    is_classifier: bool,
+) -> tuple[AbcMLP, Array]:
+    """The steps in `span`, which is traced so that a run in stages compiles once."""
+
+    def one_member(model: AbcMLP) -> tuple[AbcMLP, Array]:
+        sgd = abc_optimiser(model, gamma)
+
+        def step(index: Array, state: tuple[AbcMLP, Array]) -> tuple[AbcMLP, Array]:
+            (model, losses), rows = state, batches[index]
+            loss, gradients = eqx.filter_value_and_grad(
+                lambda network: mean_loss(network(x[rows]), y[rows], is_classifier)
+            )(model)
+            changes, _ = sgd.update(gradients, optax.EmptyState())
+            return eqx.apply_updates(model, changes), losses.at[index].set(loss)
+
+        start = (model, jnp.zeros(len(batches) + 1, x.dtype))
+        model, losses = lax.fori_loop(span[0], span[1], step, start)
+        # Otherwise nothing would look at what the last step did.
+        rows = batches[span[1] - 1]
+        return model, losses.at[-1].set(mean_loss(model(x[rows]), y[rows], is_classifier))
+
+    if len(models.weights[0]) > 1:
+        return jax.vmap(one_member)(models)
+    # A batch of one would still take the slower, batched matrix products.
+    alone = one_member(jax.tree.map(lambda leaf: leaf[0], models))
+    return jax.tree.map(lambda leaf: leaf[None], alone)
+
+
+@eqx.filter_jit
+def _apply(function: Callable[[AbcMLP, Array], Any], models: AbcMLP, x: Array) -> Any:
+    return lax.map(lambda model: function(model, x), models)
+
+
+@dataclass(frozen=True)
+class Members:
+    """Some networks, stacked along a first axis, and each one's loss at every step so far."""
+
+    models: AbcMLP
+    losses: np.ndarray
+    diverged: np.ndarray
+
+    def trained(
+        self, x: Array, y: Array, batches: Array, until: int, gamma: float, is_classifier: bool
+    ) -> "Members":
+        """All see the same `batches`, which are (step, row), so that only their seeds differ."""
+        done, rate = self.losses.shape[1], jnp.asarray(gamma, x.dtype)
+        span = jnp.array([done, until], jnp.int32)
+        models, losses = _descend(self.models, x, y, batches, span, rate, is_classifier)
+        so_far = np.hstack([self.losses, np.asarray(losses)[:, done:until]])
+        # One batch's loss can be tiny by chance, so the scale is at least that of a blind guess.
+        blind = math.log(y.shape[1]) if is_classifier else float(jnp.sum(y**2, axis=1).max()) / 2
+        limit = DIVERGED_ABOVE * np.maximum(so_far[:, :1], blind)
+        is_within = (np.asarray(losses) <= limit).all(axis=1)
+        return Members(models, so_far, self.diverged | ~is_within)
+
+    def _over_rows(self, function: Callable[[AbcMLP, Array], Any], x: np.ndarray) -> Any:
+        dtype = self.models.weights[0].dtype
+        parts = [
+            jax.device_get(
+                _apply(function, self.models, jnp.asarray(x[i : i + ROWS_AT_ONCE], dtype))
+            )
+            for i in range(0, len(x), ROWS_AT_ONCE)
+        ]
+        return jax.tree.map(lambda *pieces: np.concatenate(pieces, axis=1), *parts)
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """(member, row, output)"""
+        return self._over_rows(AbcMLP.__call__, x).astype(np.float64)
+
+    def features(self, x: np.ndarray) -> list[np.ndarray]:
+        """(member, row, unit) for each hidden layer."""
+        return self._over_rows(AbcMLP.features, x)
+
+
+def in_chunks(shape: Shape, count: int, seed: np.random.SeedSequence) -> Iterator[Members]:
+    """`count` fresh members. Each one's weights depend on its number, not on the chunks."""
+    key = jax.random.key(int(seed.generate_state(1)[0]))
+    chunks = math.ceil(count / max(1, CHUNK_BYTES // shape.bytes_in_training))
+    for numbers in np.array_split(np.arange(count, dtype=np.uint32), chunks):
+        keys = jax.vmap(lambda number: jax.random.fold_in(key, number))(numbers)
+        yield Members(
+            _initialise(shape, keys), np.zeros((len(numbers), 0)), np.zeros(len(numbers), bool)
+        )

@@ -1,0 +1,1 @@
+"""Random-feature ensembles at finite size. They share only the activation with the theory."""

@@ -1,0 +1,257 @@
+"""Random-feature ensembles at finite size, fitted by ridge regression or by SGD."""
+
+import itertools
+import math
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from rftheory.core import checks
+from rftheory.core.errors import PredictionWarning
+from rftheory.core.parameters import OUTPUTS
+from rftheory.models.spectra import modes, storage
+from rftheory.validation.ridge import features, readouts
+from rftheory.validation.ridge.ensembles import Ensembles, Fit, run_trial
+from rftheory.validation.ridge.features import Design
+from rftheory.validation.ridge.readouts import Descent
+from rftheory.validation.ridge.settings import (
+    DESCENT_KEYS,
+    EnsembleSettings,
+    RidgeSettings,
+    SgdSettings,
+)
+from rftheory.validation.ridge.tasks import Task
+from rftheory.validation.running import estimates
+from rftheory.validation.running.estimates import Arrays
+from rftheory.validation.running.settings import MOST_CELLS, takes
+from rftheory.validation.running.study import RUNTIME_BYTES, Study
+
+PAPER_SETTINGS = {
+    "A": {"batch_size": 10, "rate": 0.01, "iterations": 5000},
+    "B": {"batch_size": 784, "rate": 0.01, "iterations": 500},
+    "R": "ridge",
+}
+"""The paper's two SGD settings, and the ridge solution that it compares them with."""
+
+
+class _EnsembleStudy(Study):
+    """What the ridge and SGD studies share. `axes` are the dimensions after width and k."""
+
+    axes: dict[str, list[Any]]
+    ridges: np.ndarray
+
+    def __init__(self, given: EnsembleSettings, teachers: int = 1) -> None:
+        super().__init__(given.trials, given.seed)
+        self.task, self.models = Task.of(given, teachers), Ensembles.of(given)
+        if (cells := math.prod(map(len, self._coordinates().values()))) > MOST_CELLS:
+            raise ValueError(
+                f"the study has {cells:,} cells, past the limit of {MOST_CELLS:,}; split it"
+            )
+
+    @abstractmethod
+    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]: ...
+
+    def _coordinates(self) -> dict[str, list[Any]]:
+        return {"width": list(self.models.widths), "k": list(self.models.ks), **self.axes}
+
+    def _fixed(self) -> dict[str, Any]:
+        return self.task.parameters() | (
+            {} if "ridge" in self.axes else {"ridge": self.ridges.item()}
+        )
+
+    def _description(self) -> dict[str, Any]:
+        return self.task.description() | self.models.description()
+
+    def _penalties(self, width: int) -> np.ndarray:
+        return self.ridges * (self.task.samples * width / self.task.input_dim)
+
+    def _is_well_conditioned(self, feature_power: float) -> bool:
+        # A Gram matrix's trace over its penalty bounds the condition number at every width.
+        return bool(
+            self.task.input_dim * feature_power < readouts.MOST_CONDITION * self.ridges.min()
+        )
+
+    def _fit_ridge(self, is_well_conditioned: bool) -> Fit:
+        def fit(design: Design, targets: Array, width: int, seed: int) -> Array:
+            penalties = self._penalties(width)
+            if is_well_conditioned:
+                return readouts.ridge_by_gram(design.rows, design.gram, targets, width, penalties)
+            return readouts.ridge_by_svd(design.rows, targets, width, penalties)
+
+        return fit
+
+    def settings(self) -> dict[str, Any]:
+        described = self._description()
+        # A renamed file with the same numbers is the same data.
+        if "data_digest" in described:
+            del described["data"]
+        return self._coordinates() | self._fixed() | described
+
+    def compute(self, unit: str, *needed: Arrays) -> Arrays:
+        return run_trial(self.task, self.models, self._choose_fit, self.seed_of(unit))
+
+    def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
+        found, diverged = estimates.combine(map(result_of, self.units()))
+        coordinates, models = self._coordinates(), self.models
+        shape = tuple(map(len, coordinates.values()))
+        if self.kind == "sgd":
+            found["diverged"] = diverged
+            if diverged.any():
+                warnings.warn(
+                    f"SGD diverged in {np.count_nonzero(diverged)} of {diverged.size} cells, where "
+                    "estimates are NaN; see `diverged`, and lower the rate",
+                    stacklevel=2,
+                )
+        elif diverged.any():
+            raise ValueError("a ridge fit overflowed; scale the data, or use a milder activation")
+        member_widths = [
+            [models.member_width(width, k) for k in models.ks] for width in models.widths
+        ]
+        return xr.Dataset(
+            {
+                name: (
+                    list(coordinates),
+                    values.reshape(shape),
+                    {"long_name": OUTPUTS[name].label if name in OUTPUTS else name},
+                )
+                for name, values in found.items()
+            },
+            coordinates | self._fixed() | {"member_width": (("width", "k"), member_widths)},
+            self._description(),
+        )
+
+    def bytes_needed(self) -> int:
+        task, counts = self.task, self.models.members_by_width()
+        samples, widest, members = task.samples, max(counts), max(counts.values())
+        rows, settings = samples + task.test_points, math.prod(map(len, self.axes.values()))
+        uses_kernels = self._is_well_conditioned(1.0)
+        size = features.padded_width(min(widest, samples) if uses_kernels else widest, samples)
+        block = max(size, features.LARGEST_BLOCK)
+        columns = settings * task.outputs * (2 if task.noise_std else 1)
+        values = (
+            4 * (rows + samples + block) * task.input_dim
+            + 2 * members * rows * size
+            + 6 * rows * block
+            + 6 * size * min(size, samples)
+            + 16 * members * rows * columns
+            + 5 * len(counts) * task.test_points * settings
+        )
+        data = 0 if task.data is None else 3 * (task.data.x.nbytes + task.data.x_test.nbytes)
+        return 8 * values + data + RUNTIME_BYTES
+
+
+class RidgeStudy(_EnsembleStudy):
+    """The study behind `simulate_ridge`."""
+
+    kind = "ridge"
+
+    def __init__(self, given: RidgeSettings) -> None:
+        self.ridges = np.atleast_1d(np.asarray(given.ridge, np.float64))
+        self.axes = {"ridge": self.ridges.tolist()} if np.ndim(given.ridge) else {}
+        super().__init__(given, given.teachers)
+        default = min(modes.DEFAULT_ROWS, 2000 + 4 * given.samples)
+        self.spectrum_rows = default if given.spectrum_rows is None else given.spectrum_rows
+
+    def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
+        """A result carries its data set's spectrum, so that it can be judged without the data."""
+        result, data = super().combine(result_of), self.task.data
+        if data is None or min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS:
+            return result
+        inputs = data.x * math.sqrt(self.models.weight_variance)
+        try:
+            # The verdict repeats the cautions, which concern the prediction alone.
+            with warnings.catch_warnings(action="ignore", category=PredictionWarning):
+                found = modes.Modes.from_data(
+                    inputs, data.y, self.models.activation, max_samples=self.spectrum_rows
+                )
+        except ValueError as error:
+            warnings.warn(f"the result has no prediction: {error}", stacklevel=2)
+            return result
+        return result.assign_attrs(spectrum=storage.to_text(found), training_rows=len(data.x))
+
+    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]:
+        is_well_conditioned = self._is_well_conditioned(feature_power)
+        return self._fit_ridge(is_well_conditioned), is_well_conditioned
+
+
+class SgdStudy(_EnsembleStudy):
+    """The study behind `simulate_sgd`."""
+
+    kind = "sgd"
+
+    def __init__(self, given: SgdSettings) -> None:
+        self.ridges, self.momentum = np.array([given.ridge]), given.momentum
+        grid = {name: getattr(given, name) for name in DESCENT_KEYS}
+        if any((values is None) == (given.settings is None) for values in grid.values()):
+            raise ValueError("give either all of batch_size, rate and iterations, or settings")
+        if given.settings is None:
+            self.axes = {name: list(values) for name, values in grid.items()}
+        else:
+            self.axes = {"setting": list(given.settings)}
+        super().__init__(given)
+        points = (dict(zip(grid, at, strict=True)) for at in itertools.product(*self.axes.values()))
+        chosen = points if given.settings is None else given.settings.values()
+        self.descents = [None if entry == "ridge" else self._descent(entry) for entry in chosen]
+
+    def _descent(self, setting: Mapping[str, Any]) -> Descent:
+        return Descent(
+            checks.whole_number("batch_size", setting["batch_size"], most=self.task.samples),
+            checks.positive("rate", setting["rate"]),
+            checks.whole_number("iterations", setting["iterations"]),
+            self.momentum,
+        )
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"momentum": self.momentum}
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {
+            "descents": [asdict(d) if d else "ridge" for d in self.descents]
+        }
+
+    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]:
+        is_well_conditioned = self._is_well_conditioned(feature_power)
+        by_ridge = self._fit_ridge(is_well_conditioned)
+
+        def fit(design: Design, targets: Array, width: int, seed: int) -> Array:
+            penalty = self._penalties(width).item()
+            shared = (design.rows, targets, width, penalty, jax.random.key(seed))
+            fixed = {"outputs": self.task.outputs, "is_kernel": design.is_kernel}
+            return jnp.hstack([
+                readouts.descend(*shared, **asdict(descent), **fixed)
+                if descent
+                else by_ridge(design, targets, width, seed)
+                for descent in self.descents
+            ])  # fmt: skip
+
+        return fit, is_well_conditioned
+
+
+@takes(RidgeSettings)
+def simulate_ridge(given: RidgeSettings) -> xr.Dataset:
+    """Simulate random-feature ensembles with a ridge readout, at finite size.
+
+    Returns a dataset over (width, k), and `ridge` if that is a list, of `bias`, `samp`, `init`,
+    `noise`, `variance`, `total`, `train` and `chi`, each with its standard error `*_se`.
+    """
+    return RidgeStudy(given).run()
+
+
+@takes(SgdSettings)
+def simulate_sgd(given: SgdSettings) -> xr.Dataset:
+    """`simulate_ridge` with the readout trained by SGD with momentum, from zero.
+
+    The objective is the ridge objective divided by the number of outputs, and `weight_variance`
+    defaults to 1/3: the two scalings under which the paper's rate of 0.01 is stable. `diverged`
+    counts the trials in which a cell's ensemble, or the single model that χ compares it with,
+    diverged. The estimates that depend on such a run are NaN.
+    """
+    return SgdStudy(given).run()

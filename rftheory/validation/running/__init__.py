@@ -1,0 +1,1 @@
+"""Studies, their settings and units, and where they run."""

@@ -1,0 +1,214 @@
+"""Run a study unit by unit, so that it survives being killed, and store its result."""
+
+import json
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from rftheory.core import files
+from rftheory.core.errors import require
+from rftheory.validation.running.devices import check_name, environment, require_device
+from rftheory.validation.running.estimates import Arrays
+from rftheory.validation.running.study import FORMAT_VERSION, Study
+from rftheory.validation.running.unit_store import (
+    DamagedUnit,
+    StoredCheckpoints,
+    Units,
+    folder_of,
+    refuse_other_study,
+    sole_runner,
+    stored_identity,
+)
+
+
+def load_result(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a study's NetCDF result into memory, checking its format version."""
+    result = files.read_netcdf(path, FORMAT_VERSION)
+    if "study" not in result.attrs:
+        raise ValueError(f"{path} is not the result of a study; make one with `rftheory run`")
+    return result
+
+
+def _existing_result(destination: Path) -> xr.Dataset | None:
+    try:
+        return load_result(destination) if destination.exists() else None
+    except ValueError as error:
+        raise ValueError(
+            f"refusing to overwrite {destination}; choose a new name. ({error})"
+        ) from None
+
+
+def _check_existing_result(destination: Path, study: Study) -> None:
+    if (existing := _existing_result(destination)) is None:
+        return
+    refuse_other_study(destination, json.loads(existing.attrs["study"]), study.identity())
+    if lacking := study.lacks(existing):
+        raise ValueError(
+            f"{destination} has {lacking[0]} that this study leaves out; keep them, or choose a "
+            "new output name"
+        )
+    if existing.trials > study.trials:
+        raise ValueError(
+            f"{destination} already has {existing.trials} trials; ask for at least as many, "
+            "or choose a new output name"
+        )
+
+
+def _placed(study: Study, out: str | os.PathLike[str]) -> tuple[Study, Path]:
+    """The study as it was started at `out`, if it was, and where its result goes."""
+    if not isinstance(study, Study):
+        raise ValueError("study must come from validation.load_study, or be a validation.Study")
+    destination = files.checked_destination(out, (".nc",)).resolve()
+    stored = stored_identity(folder_of(destination))
+    if stored is None and (existing := _existing_result(destination)) is not None:
+        stored = json.loads(existing.attrs["study"])
+    return study if stored is None else study.as_started(stored), destination
+
+
+def cluster_module() -> Any:
+    require("distributed", extra="cluster")
+    from rftheory.validation.running import cluster
+
+    return cluster
+
+
+def _computed_here(study: Study, missing: list[str], units: Units) -> Generator[str, None, None]:
+    checkpoints = StoredCheckpoints(units)
+    for group in study.groups(missing):
+        needed = [units.load(name) for name in study.needs(group[0])]
+        for unit, arrays in study.compute_group(group, needed, checkpoints):
+            units.save(unit, arrays)
+            checkpoints.discard(unit)
+            yield unit
+
+
+def _completed(
+    study: Study,
+    units: Units,
+    distrusts: bool,
+    progress: Callable[[int, int], None] | None,
+    client: Any,
+    device: str | None,
+) -> xr.Dataset:
+    """The result, once the units that are missing have been computed and stored."""
+    names, report = study.units(), progress or (lambda done, total: None)
+    missing = [unit for unit in names if not units.has(unit, whole=distrusts)]
+    report(len(names) - len(missing), len(names))
+    if client is None:
+        finished = _computed_here(study, missing, units)
+    else:
+        finished = cluster_module().computed_on(client, study, missing, units, device)
+    with closing(finished):
+        for done, _ in enumerate(finished, len(names) - len(missing) + 1):
+            report(done, len(names))
+    return study.result(units.load)
+
+
+def run_study(
+    study: Study,
+    out: str | os.PathLike[str],
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    client: Any = None,
+    device: str | None = None,
+) -> xr.Dataset:
+    """Compute the units that `out`.units lacks, and write the result to `out`.
+
+    A rerun resumes, and one with more trials extends the result; either gives the numbers of an
+    uninterrupted run. `progress(done, total)` is called at the start and after each unit.
+
+    With a `distributed.Client`, its workers compute the units. `device`, "cpu" or "gpu", makes it
+    an error for them to be computed on anything else.
+    """
+    study, destination = _placed(study, out)
+    folder = folder_of(destination)
+    check_name(device)
+    if client is None:
+        require_device(device)
+        study.check_memory()
+    # Checked before the folder is made, so that a refusal leaves nothing, and again under the lock.
+    _check_existing_result(destination, study)
+    try:
+        with sole_runner(folder):
+            _check_existing_result(destination, study)
+            units = Units(folder, study)
+            units.open_for_writing()
+            try:
+                result = _completed(study, units, False, progress, client, device)
+            except DamagedUnit:
+                # A unit's arrays are read only when they are used, so some damage shows only then.
+                result = _completed(study, units, True, progress, client, device)
+            result.attrs |= {
+                key: "; ".join(sorted(seen)) for key, seen in units.environments.items()
+            }
+            # HDF5 does not fail cleanly on a full disk, so the file is built in memory.
+            with files.replacing(destination) as temporary:
+                temporary.write_bytes(result.to_netcdf(engine="h5netcdf"))
+    except ConnectionError:
+        raise
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"cannot write {destination} or its units: {error.strerror}. Finished units are kept; "
+            "put that right, and run the same command to resume",
+        ) from error
+    return result
+
+
+@dataclass(frozen=True, repr=False)
+class DryRun:
+    """What a run would take. `seconds` leaves out compiling, and is None if it cannot fit."""
+
+    units: tuple[str, ...]
+    missing: tuple[str, ...]
+    bytes: int
+    seconds: float | None
+    device: str
+
+    def __repr__(self) -> str:
+        lines = [f"units:  {len(self.missing):,} to compute, of {len(self.units):,}"]
+        lines += [f"        {self.missing[0]} … {self.missing[-1]}"] if self.missing else []
+        lines.append(f"memory: about {self.bytes / 1e9:,.1f} GB on {self.device}")
+        if self.seconds is None:
+            return "\n".join(
+                [*lines, "time:   not measured, since that is more than the device has"]
+            )
+        scales = (("days", 86400), ("hours", 3600), ("minutes", 60))
+        name, size = next(
+            (scale for scale in scales if self.seconds > 2 * scale[1]), ("seconds", 1)
+        )
+        return "\n".join(
+            [*lines, f"time:   about {self.seconds / size:,.0f} {name}, plus compiling"]
+        )
+
+
+def dry_run(study: Study, out: str | os.PathLike[str]) -> DryRun:
+    """Count what `run_study` would compute, and time a little of it. Nothing is written."""
+    study, destination = _placed(study, out)
+    _check_existing_result(destination, study)
+    units, names = Units(folder_of(destination), study), study.units()
+    missing = [unit for unit in names if not units.has(unit)]
+    try:
+        study.check_memory()
+    except ValueError:
+        seconds = None
+    else:
+        seconds = study.seconds_needed(missing) if missing else 0.0
+    return DryRun(
+        tuple(names), tuple(missing), study.bytes_needed(), seconds, environment()["device"]
+    )
+
+
+def load_units(study: Study, out: str | os.PathLike[str], names: Sequence[str]) -> list[Arrays]:
+    """What these units of the run that wrote `out` stored, such as a pool's predictions."""
+    study, destination = _placed(study, out)
+    units = Units(folder_of(destination), study)
+    for name in names:
+        if not units.has(name):
+            raise ValueError(f"{units.folder} has no unit {name}; run the study with it first")
+    return [units.load(name) for name in names]

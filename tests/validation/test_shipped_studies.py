@@ -1,0 +1,62 @@
+"""Every shipped study runs at its quick size, and the recorded results still open."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rftheory import validation
+from rftheory.validation.study_files import SHIPPED
+
+# The studies of trained networks have no theory to be judged by, apart from their exponents.
+QUICK_OUTCOMES = {
+    **dict.fromkeys(("ridge-synthetic", "ridge-mnist", "ridge-finite-size", "abc-scaling"), "pass"),
+    **dict.fromkeys(("sgd-mnist", "abc-features", "abc-uncertainty", "abc-split"), "not judged"),
+    **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-mpiigaze"), "not judged"),
+}
+RECORDED_OUTCOMES = {
+    **dict.fromkeys(("figure-5", "figure-6", "fashion-mnist", "cifar10"), "pass"),
+    **dict.fromkeys(("finite-size", "abc-scaling"), "pass"),
+    **dict.fromkeys(("diabetes", "breast-cancer"), "inconclusive"),
+    **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
+    **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
+    "figure-7": "diverged",
+}
+SYNTHETIC = ("ridge-synthetic", "ridge-finite-size", "resnet-mpiigaze")
+RECORDED = sorted(path.stem for path in Path(__file__).parents[2].glob("validation/results/*.nc"))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_studies_run_quickly_and_report(name, run_command, tmp_path):
+    printed = run_command(f"run {name} --quick --out result.nc")
+    assert ("synthetic" if name in SYNTHETIC else "digits") in printed
+    report = json.loads(run_command("report result.nc --json"))
+    assert report["verdict"] == QUICK_OUTCOMES[name]
+    assert (tmp_path / "result.png").stat().st_size > 20_000
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_recorded_result_opens_and_reports(name, recorded):
+    report = validation.report(recorded(name))
+    assert report.outcome == RECORDED_OUTCOMES[name]
+
+
+def test_the_recorded_figures_meet_their_targets(recorded):
+    assert recorded("figure-7").setting.values.tolist() == ["A", "B", "R"]
+    assert (
+        json.loads(recorded("figure-5").study)
+        == validation.load_study("ridge-synthetic").identity()
+    )
+    for name, median, worst in (
+        ("figure-5", 0.02, 0.05),
+        ("figure-6", 0.05, 0.1),
+        ("fashion-mnist", 0.05, 0.1),
+    ):
+        table = validation.compare(recorded(name)).table
+        assert table.median_gap["total"] < median and table.worst_gap["total"] < worst
+
+
+def test_presets(run_command):
+    assert validation.load_study("abc-features", preset="gpu", data="digits").widths[-1] == 8192
+    assert "Choose from: gpu, quick" in run_command("run abc-features --preset big", status=2)
+    assert "line of TOML" in run_command("run abc-features --set activation=tanh", status=2)

@@ -1,0 +1,68 @@
+"""Show that the allowance suffices, and needs every part: python -m validation.allowance [SEED]
+
+It simulates a correct theory at small sizes, where finite-size effects are largest, and counts the
+cells that fail: with the whole allowance, and with each part of it taken away. It takes some
+minutes, and exits with status 1 if the whole allowance fails a cell or a part is not needed.
+"""
+
+import itertools
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import xarray as xr
+
+from rftheory import validation
+from rftheory.validation.judging import allowances
+
+ACTIVATIONS = ("relu", "tanh", "gelu", "sign", "sigmoid", "softplus", "linear", "leaky_relu(0.5)")
+SIZES = ((40, 80), (50, 400), (100, 100), (150, 30), (200, 200))
+RIDGES = (0, 1e-4, 1e-2, 1)
+TARGETS = ({}, {"noise_std": 0}, {"nonlinear": 0.7, "noise_std": 0.3})
+SYNTHETIC_PARTS = ("PEAK_SHIFT", "CONSTANT_MODES", "QUADRATIC_MODES", "UNEQUAL_NORMS")
+DATA_PARTS = ("DATA_SHARE", "DATA_VARIANCE_SHARE", "DATA_TRAIN_SHARE")
+RECORDS = ("figure-6", "fashion-mnist", "cifar10", "diabetes", "breast-cancer")
+
+
+def simulations(seed: int, count: int = 24) -> list[xr.Dataset]:
+    cycles = map(itertools.cycle, (ACTIVATIONS, SIZES, TARGETS))
+    found = []
+    for index, activation, (dim, samples), target in zip(range(count), *cycles, strict=False):
+        widths = np.unique((samples * np.array([0.1, 0.5, 0.9, 1, 1.2, 2, 6])).round().clip(4))
+        found.append(validation.simulate_ridge(
+            input_dim=dim, samples=samples, widths=widths, ks=[1, 2, 4], activation=activation,
+            ridge=RIDGES[(index + index // 8) % len(RIDGES)], **target,
+            trials=50, teachers=12, test_points=200, seed=1000 * seed + index,
+        ))  # fmt: skip
+    return found
+
+
+def failures(results: list[xr.Dataset]) -> tuple[int, int, float]:
+    """The failed and the judged cells, and the greatest gap over its limit."""
+    tables = [validation.compare(result).table for result in results]
+    failed, cells = (
+        sum(int(table[name].sum()) for table in tables) for name in ("failed", "cells")
+    )
+    return failed, cells, max(table.worst_ratio.max() for table in tables)
+
+
+def is_tight(title: str, results: list[xr.Dataset], parts: tuple[str, ...]) -> bool:
+    failed, cells, worst = failures(results)
+    print(f"{title}: {failed} of {cells:,} cells fail; the worst gap is {worst:.2f} of its limit")
+    without = []
+    for part in parts:
+        with mock.patch.object(allowances, part, 0):
+            without.append(failures(results)[0])
+        print(f"  without {part}: {without[-1]} fail")
+    return not failed and all(without)
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name("results")
+    records = [validation.load_result(folder / f"{name}.nc") for name in RECORDS]
+    outcomes = [
+        is_tight("Data sets", records, DATA_PARTS),
+        is_tight("Gaussian inputs", simulations(int(next(iter(sys.argv[1:]), 1))), SYNTHETIC_PARTS),
+    ]
+    sys.exit(0 if all(outcomes) else 1)
