@@ -11,12 +11,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from rftheory import validation
 from rftheory.validation.judging import allowances
 
-ACTIVATIONS = ("relu", "tanh", "gelu", "sign", "sigmoid", "softplus", "linear", "leaky_relu(0.5)")
+ACTIVATIONS = ("relu", "tanh", "gelu", "sign", "sigmoid", "abs", "linear", "leaky_relu(0.5)")
 SIZES = ((40, 80), (50, 400), (100, 100), (150, 30), (200, 200))
 RIDGES = (0, 1e-4, 1e-2, 1)
 TARGETS = ({}, {"noise_std": 0}, {"nonlinear": 0.7, "noise_std": 0.3})
@@ -40,11 +41,8 @@ def simulations(seed: int, count: int = 24) -> list[xr.Dataset]:
 
 def failures(results: list[xr.Dataset]) -> tuple[int, int, float]:
     """The failed and the judged cells, and the greatest gap over its limit."""
-    tables = [validation.compare(result).table for result in results]
-    failed, cells = (
-        sum(int(table[name].sum()) for table in tables) for name in ("failed", "cells")
-    )
-    return failed, cells, max(table.worst_ratio.max() for table in tables)
+    rows = pd.concat([validation.compare(result).table for result in results])
+    return rows.failed.sum(), rows.cells.sum(), rows.worst_ratio.max()
 
 
 def is_tight(title: str, results: list[xr.Dataset], parts: tuple[str, ...]) -> bool:

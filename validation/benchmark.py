@@ -1,6 +1,7 @@
 """Measure the speed and memory targets: python -m validation.benchmark [SUITE ...]
 
-Run it on an idle Linux machine. It exits with status 1 if a target is missed.
+Run it on an idle Linux machine, with the `benchmarks` extra. It exits with status 1 if a target is
+missed.
 """
 
 import sys
@@ -9,6 +10,7 @@ from rftheory.validation.running.devices import environment
 from validation import (
     benchmark_cluster,
     benchmark_deep,
+    benchmark_release,
     benchmark_simulation,
     benchmark_spectrum,
     benchmark_theory,
@@ -16,6 +18,7 @@ from validation import (
 
 SUITES = {
     "theory": benchmark_theory.run,
+    "release": benchmark_release.run,
     "simulation": benchmark_simulation.run,
     "spectrum": benchmark_spectrum.run,
     "deep": benchmark_deep.run,

@@ -70,7 +70,7 @@ def speed() -> list[bool]:
             6,
             f"{ours:.1f} s against {plain:.1f} s for {TRIALS} trials",
         ),
-        report("Figure 5 over plain NumPy, warm", plain / warm, "≥", 6, f"{warm:.1f} s"),
+        report("Figure 5 over plain NumPy, warm", plain / warm, "≥", 15, f"{warm:.1f} s"),
         report("30 ridges over one, compiling included", swept / ours, "≤", 4, f"{swept:.1f} s"),
         report("30 ridges over one, warm", warm_swept / warm, "≤", 4, f"{warm_swept:.1f} s"),
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import rftheory as rf
+from validation import numba_peer
 from validation.measure import PEAK_BYTES, in_new_process, median_seconds, report
 
 RELU = rf.activation("relu")
@@ -80,7 +81,10 @@ def warm_map() -> list[bool]:
     cells = list(zip(BUDGETS[rows].tolist(), SAMPLES[columns].tolist(), strict=True))
 
     def ours():
-        return rf.phase_map(BUDGETS, SAMPLES, RIDGE).chi.values
+        return rf.phase_map(BUDGETS, SAMPLES, RIDGE, fields=["chi"]).chi.values
+
+    def compiled_loop():
+        return numba_peer.chi_map(BUDGETS, SAMPLES, 2.0, RIDGE, HEAD, TAIL)
 
     def loop():
         return [by_brentq(*cell, 1) - by_brentq(*cell, 2) for cell in cells]
@@ -90,7 +94,13 @@ def warm_map() -> list[bool]:
 
     np.testing.assert_allclose(loop(), ours()[rows, columns], atol=1e-8)
     np.testing.assert_allclose(vectorised(), ours(), atol=1e-11)
+    np.testing.assert_allclose(compiled_loop(), ours(), rtol=1e-7)
     fast, sample, numpy = median_seconds(ours, loop, vectorised, repeats=15)
+    # Each gets several turns in a row, since the other's idle threads spin for a while.
+    turns = [
+        [median_seconds(job, repeats=9)[0] for job in (ours, compiled_loop)] for _ in range(15)
+    ]
+    beside, numba = np.median(turns, axis=0)
     slow = sample * 1e6 / len(cells)
     return [
         report(
@@ -101,6 +111,9 @@ def warm_map() -> list[bool]:
             f"{fast:.3f} s against {slow:.1f} s",
         ),
         report("speed-up over NumPy", numpy / fast, "≥", 3, f"{fast:.3f} s against {numpy:.3f} s"),
+        report(
+            "speed-up over Numba", numba / beside, "≥", 1, f"{beside:.4f} s against {numba:.4f}"
+        ),
     ]
 
 

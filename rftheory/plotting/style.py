@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import OUTPUTS, PARAMETERS, TABLE
@@ -69,6 +70,8 @@ def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
     elif not is_even:
         getattr(ax, f"set_{which}scale")("log")
     axis = getattr(ax, f"{which}axis")
+    if values[0] > 0 and not is_even and values[-1] < 100 * values[0]:
+        _label_short_log_axis(axis, values[-1] / values[0])
     if is_even and (along.name == "k" or along.dtype.kind == "i"):
         axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axis.set_label_text(label_of(along))
@@ -77,6 +80,12 @@ def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
     centres = np.pad(scale.transform(values), 1, mode="reflect", reflect_type="odd")
     edges = scale.inverted().transform((centres[:-1] + centres[1:]) / 2)
     return edges if values[0] < 0 else edges.clip(0)
+
+
+def _label_short_log_axis(axis: Axis, span: float) -> None:
+    """Matplotlib would label the minor ticks as 2 × 10¹, which run into each other."""
+    steps = ticker.LogLocator(subs=(1, 2, 5)) if span > 5 else ticker.MaxNLocator(6)
+    axis.set(major_locator=steps, major_formatter="{x:g}", minor_formatter="")
 
 
 def is_signed(field: xr.DataArray) -> bool:

@@ -1,6 +1,7 @@
 """Programs and files of the release, commit 2b68d6b, keep working with the same numbers."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -29,8 +30,11 @@ def unfinished(tmp_path):
 
 
 def test_every_name_keyword_and_default_is_still_there():
-    today = write_files.interface()
-    for path, keywords in json.loads((FILES / "interface.json").read_text()).items():
+    today, released = (
+        json.loads(re.sub(" at 0x[0-9a-f]+", "", text))
+        for text in (json.dumps(write_files.interface()), (FILES / "interface.json").read_text())
+    )
+    for path, keywords in released.items():
         assert path in today
         by_position = [entry for entry in keywords or () if entry[1] != "KEYWORD_ONLY"]
         assert (today[path] or [])[: len(by_position)] == by_position, path

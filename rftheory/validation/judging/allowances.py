@@ -15,7 +15,7 @@ PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS = 4, 1, 4, 0.3
 """The weights of the finite-size parts. They are round numbers, not bounds."""
 DATA_SHARE, DATA_VARIANCE_SHARE, DATA_TRAIN_SHARE = 0.1, 0.2, 0.01
 _NO_MEAN_WITHIN = 2
-_VARIANCES = ("samp", "init", "noise", "variance")
+_VARIANCES = ("init", "noise", "variance")
 
 
 def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str]:
@@ -27,15 +27,17 @@ def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str
         shares = (
             f"{DATA_SHARE:.0%} of the measured term, or {DATA_VARIANCE_SHARE:.0%} of a variance"
         )
-        return _on_data(measured), shares
+        return _on_data(measured, result.samples), shares
     return _at_finite_size(result, measured), "the finite-size allowance"
 
 
-def _on_data(measured: xr.Dataset) -> xr.Dataset:
+def _on_data(measured: xr.Dataset, samples: xr.DataArray) -> xr.Dataset:
     """The theory treats all rows alike and all features alike, which real ones are not."""
     found = DATA_SHARE * measured
     return found.assign({
         **{name: DATA_VARIANCE_SHARE * measured[name] for name in _VARIANCES},
+        # A very narrow member does not learn the features' mean as the limit has it.
+        "samp": DATA_VARIANCE_SHARE * measured.samp + CONSTANT_MODES * measured.bias / samples,
         # Near interpolation the training error is a small difference.
         "train": found.train + DATA_TRAIN_SHARE * measured.total,
         # The two totals err together, so χ is allowed a share of what differs between them.

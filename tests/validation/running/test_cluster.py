@@ -103,8 +103,9 @@ def test_killing_a_worker_loses_nothing_and_counts_nothing_twice(client, tmp_pat
 def test_killing_the_client_loses_nothing_that_it_stored(client, tmp_path):
     watched, out = Watched(tmp_path / "log", 8, hold="trial-7"), tmp_path / "result.nc"
     script = (
-        "import sys, distributed; from rftheory import validation; from tests.cluster_studies "
-        "import Watched\nstudy = Watched(sys.argv[1], 8, hold='trial-7')\n"
+        "import sys, distributed; from rftheory import validation\n"
+        "from tests.validation.running.cluster_studies import Watched\n"
+        "study = Watched(sys.argv[1], 8, hold='trial-7')\n"
         "validation.run_study(study, sys.argv[2], client=distributed.Client(sys.argv[3]))"
     )
     command = [sys.executable, "-c", script, watched.log, out, client.scheduler.address]

@@ -168,8 +168,11 @@ def test_figure_5_has_49_different_widths():
 
 
 def test_the_exit_status_reflects_the_verdict(path, run_command):
-    result = run(path, trials=30)
-    assert "PASSED" in run_command("report study.nc")
+    run(path)
+    assert "INCONCLUSIVE" in run_command("report study.nc", status=1)
+    larger = validation.load_study(path, input_dim=30, samples=60, trials=30)
+    result = validation.run_study(larger, "larger.nc")
+    assert "PASSED" in run_command("report larger.nc")
     result.assign(bias=3 * result.bias).to_netcdf(path.with_name("wrong.nc"))
     assert "FAILED" in run_command("report wrong.nc", status=1)
     path.write_text(
