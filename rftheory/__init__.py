@@ -10,26 +10,31 @@ from rftheory.analysis.maps import load_map, save_map
 from rftheory.api.conventions import convert_ridge
 from rftheory.api.gaussian import (
     advantage,
+    anova,
+    mixture,
+    mixture_model,
     optimal_k,
     optimal_ridge,
+    optimal_subsample,
     phase,
     phase_map,
     risk,
     sign_changes,
     tuned_advantage,
 )
-from rftheory.api.records import OptimalK, OptimalRidge, TunedAdvantage
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
 from rftheory.api.spectrum import Spectrum
 from rftheory.core.errors import PredictionWarning
 from rftheory.core.exports import on_demand
 from rftheory.core.model import Model
 from rftheory.core.parameters import Output, Parameter
-from rftheory.core.results import Advantage, Risk, StandardError
+from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError
 from rftheory.data import Data, load_data
 from rftheory.models.gaussian import GAUSSIAN
 
 if TYPE_CHECKING:
     from rftheory.analysis.plan import Plan
+    from rftheory.api.derivation import derive
     from rftheory.plotting.abc_regions import plot_abc_regions
     from rftheory.plotting.maps import (
         plot_curve,
@@ -40,17 +45,22 @@ if TYPE_CHECKING:
     from rftheory.plotting.plans import plot_plan
     from rftheory.symbolic.activation_moments import moments
     from rftheory.symbolic.compiled import to_jax
-    from rftheory.symbolic.derivation import derive
+    from rftheory.symbolic.designs import Ensemble, Member
     from rftheory.symbolic.parametrization import Parametrization
 
 __all__ = [
     "GAUSSIAN",
     "Activation",
     "Advantage",
+    "Anova",
     "Data",
+    "Ensemble",
+    "Member",
+    "Mixture",
     "Model",
     "OptimalK",
     "OptimalRidge",
+    "OptimalSubsample",
     "Output",
     "Parameter",
     "Parametrization",
@@ -64,14 +74,18 @@ __all__ = [
     "activation",
     "advantage",
     "analysis",
+    "anova",
     "convert_ridge",
     "derive",
     "kernels",
     "load_data",
     "load_map",
+    "mixture",
+    "mixture_model",
     "moments",
     "optimal_k",
     "optimal_ridge",
+    "optimal_subsample",
     "phase",
     "phase_map",
     "plot_abc_regions",
@@ -92,12 +106,13 @@ __getattr__ = on_demand(
     __name__,
     {
         "analysis.plan": "Plan",
+        "api.derivation": "derive",
         "plotting.abc_regions": "plot_abc_regions",
         "plotting.maps": "plot_curve plot_decomposition plot_k_against_ridge plot_phase_map",
         "plotting.plans": "plot_plan",
         "symbolic.activation_moments": "moments",
         "symbolic.compiled": "to_jax",
-        "symbolic.derivation": "derive",
+        "symbolic.designs": "Ensemble Member",
         "symbolic.parametrization": "Parametrization",
     },
 )

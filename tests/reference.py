@@ -71,7 +71,7 @@ def _terms_at(kappa, df, t, p, n, k, noise):
     return dict(zip(NAMES, [*terms, sum(terms[1:]), total, train], strict=True))
 
 
-def _bisect(is_above, low, high, steps):
+def bisect(is_above, low, high, steps):
     for _ in range(steps):
         middle = mp.sqrt(low * high)
         low, high = (low, middle) if is_above(middle) else (middle, high)
@@ -104,12 +104,12 @@ def spectrum_risk(spectrum, width, samples, ridge, k=1, noise_std=0, split=True)
             used = df(r)
             return used < min(p, n) and kappa_of(r) * (1 - used / p) * (1 - used / n) > target
 
-        r = _bisect(is_above, mp.mpf("1e-250"), mp.mpf("1e100"), mp.mp.prec + 12)
+        r = bisect(is_above, mp.mpf("1e-250"), mp.mpf("1e100"), mp.mp.prec + 12)
         # Only first derivatives are taken, so r can be linearised in κ.
         kappa, slope = kappa_of(r), mp.diff(kappa_of, r, h=r * mp.eps)
         functions = (lambda x, f=f: f(r + (x - kappa) / slope) for f in (df, t))
         terms = _terms_at(kappa, *functions, p, n, k, spectrum.outputs * mp.mpf(noise_std) ** 2)
-        return {name: _as_limit(value, ridge) for name, value in terms.items()}
+        return {name: as_limit(value, ridge) for name, value in terms.items()}
 
 
 def random_spectrum_point(rng):
@@ -138,7 +138,7 @@ def random_spectrum_point(rng):
     }
 
 
-def _as_limit(value, ridge):
+def as_limit(value, ridge):
     """At λ = 1e-180 whatever vanishes or diverges is past 1e∓60."""
     if ridge == 0 and not 1e-50 < abs(value) < 1e50:
         return 0.0 if abs(value) < 1 else float(mp.sign(value) * mp.inf)
@@ -148,7 +148,7 @@ def _as_limit(value, ridge):
 
 def risk(**point):
     with mp.workdps(working_digits(point["ridge"])):
-        return {name: _as_limit(value, point["ridge"]) for name, value in raw_risk(**point).items()}
+        return {name: as_limit(value, point["ridge"]) for name, value in raw_risk(**point).items()}
 
 
 def advantage(**point):
@@ -161,7 +161,7 @@ def advantage(**point):
             "ensemble_gain": single["variance"] - split["variance"],
             "shrinkage_cost": split["bias"] - single["bias"],
         }
-        return {name: _as_limit(value, point["ridge"]) for name, value in values.items()}
+        return {name: as_limit(value, point["ridge"]) for name, value in values.items()}
 
 
 def derivative(name, wrt, order=1, **point):

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import rftheory as rf
-from tests import reference
+from tests import pair_reference, reference
 
 
 def paper_case(rng: np.random.Generator) -> tuple[dict, dict, dict]:
@@ -24,13 +24,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=4000)
     parser.add_argument("--spectra", action="store_true", help="not the paper's case")
+    parser.add_argument("--designs", action="store_true", help="not the plain ensemble")
+    parser.add_argument("--mixtures", action="store_true", help="members of unequal sizes")
     given = parser.parse_args()
     rng = np.random.default_rng(1)
     worst: dict[str, tuple[float, dict]] = {}
     for _ in range(given.points):
-        point, found, expected = (given_spectrum if given.spectra else paper_case)(rng)
-        for name, value in expected.items():
-            error = reference.relative_error(found[name], value)
+        if given.designs or given.mixtures:
+            point, *values = pair_reference.random_case(rng, given.mixtures, given.spectra)
+            errors = pair_reference.errors(*values)
+        else:
+            point, found, expected = (given_spectrum if given.spectra else paper_case)(rng)
+            errors = {n: reference.relative_error(found[n], v) for n, v in expected.items()}
+        for name, error in errors.items():
             if error >= worst.get(name, (0,))[0]:
                 worst[name] = (error, point)
     print(f"{given.points} points")

@@ -42,8 +42,12 @@ def phase_map(
         placed = ((name,), points.ravel()) if name in axes else ((), points)
         coordinates[name] = (*placed, _description(model.described(name)))
     found = evaluation.evaluate(setting, names)
+    variables = {}
+    for name in names:
+        entry = model.described(name)
+        variables[name] = ([*axes, *getattr(entry, "axes", ())], found[name], _description(entry))
     return xr.Dataset(
-        {name: (axes, found[name], _description(model.described(name))) for name in names},
+        variables,
         coordinates,
         model.attributes(setting)
         | {"format_version": FORMAT_VERSION, "rftheory_version": __version__},

@@ -18,6 +18,7 @@ DEFAULT_MOST, MOST_WHOLE = 1000, 1_000_000
 """How far a search over whole numbers goes by default, and at most."""
 _PER_DECADE, _COARSE_STEP, _COARSE_REACH = 4, 6, 90
 _EVEN_POINTS = 41
+_BESIDE_THRESHOLD = 1 + np.outer([-1, 1], np.logspace(-9, -1, 9)).ravel()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,13 +53,22 @@ def optimum(model: Model, name: str, /, **values: Any) -> Optimum:
 
 
 def tuned(model: Model, name: str, /, **values: Any) -> Tuned:
-    """χ_K with the parameter `name` tuned separately for the single model and for the ensemble."""
+    """χ_K with the parameter `name` tuned separately for the single model and for the ensemble.
+
+    A parameter of the design, such as `subsample`, is tuned for the ensemble alone.
+    """
     search.require_members(model)
     if name == "k":
         raise ValueError("χ compares a given K with one model; tune another parameter")
-    ensemble = _best(_bounded(model, name, values, compares=True), name)
-    ones = np.ones(np.shape(values.get("k", 1)))
-    single = _best(_bounded(model, name, values | {"k": ones}, compares=True), name)
+    setting = _bounded(model, name, values, compares=True)
+    ensemble = _best(setting, name)
+    if name in model.design:
+        neutral = np.full(setting.shape, model.design[name])
+        alone = setting.with_arrays(**{name: neutral}).single().reviewed(compares=False)
+        objective = evaluate(alone, [model.objective])[model.objective]
+        single = Optimum(neutral[()], objective, np.zeros(setting.shape, bool)[()])
+    else:
+        single = _best(_bounded(model, name, values, compares=True, is_single=True), name)
     return Tuned(resolved_fall(model, single.objective, ensemble.objective), single, ensemble)
 
 
@@ -69,8 +79,11 @@ def resolved_fall(model: Model, before: Floats, after: Floats) -> Floats:
     return np.where(is_tie, 0.0, chi)[()]
 
 
-def _bounded(model: Model, name: str, values: dict[str, Any], compares: bool) -> Setting:
+def _bounded(
+    model: Model, name: str, values: dict[str, Any], compares: bool, is_single: bool = False
+) -> Setting:
     setting, given = search.bind(model, name, values, compares)
+    setting = setting.single() if is_single else setting
     low, high = model.trusted_range(name, setting)
     if not model.parameters[name].domain.is_whole:
         return search.bounded(setting, name, given, low, high)
@@ -111,12 +124,16 @@ def _among_whole(block: Setting, name: str, candidates: Floats) -> tuple[Floats,
     found = evaluate(scan, [model.objective, "chi"] if name == "k" else [model.objective])
     objective, is_past = found[model.objective], candidates > block.arrays[HIGH]
     merit = -objective
-    if name == "k" and model.has_exact_chi:
+    if name == "k" and scan.has_exact_chi:
         # χ resolves differences that the totals round away, unless the single model diverges.
         merit = np.where(np.isposinf(found["chi"]).any(axis=1, keepdims=True), merit, found["chi"])
     merit = np.where(is_past, -np.inf, merit)
     most = merit.max(axis=1, keepdims=True)
-    slack = 0 if model.has_exact_chi else model.rounding * np.nan_to_num(abs(most), posinf=0)
+    slack = (
+        0
+        if name == "k" and scan.has_exact_chi
+        else model.rounding * np.nan_to_num(abs(most), posinf=0)
+    )
     choice = (merit >= most - slack).argmax(axis=1)
     least = np.take_along_axis(objective, choice[:, None], axis=1)[:, 0]
     if name == "k":
@@ -147,6 +164,8 @@ def _grid(block: Setting, name: str, relative: Floats) -> Floats:
     if (is_bounded := (high < domain.largest) | (high == domain.most)).any():
         even = np.linspace(low[:, 0], high[:, 0], _EVEN_POINTS, axis=1)
         parts.append(np.where(is_bounded, even, high))
+    for size in block.model.thresholds(name, block):
+        parts.append((size * _BESIDE_THRESHOLD).clip(low, high))
     grid = np.sort(np.hstack(parts))
     return grid[:, (np.diff(grid, prepend=-np.inf) > 0).any(axis=0)]
 

@@ -56,9 +56,10 @@ def _scan(setting: Setting, name: str) -> Iterator[tuple[slice, Setting, Floats,
         parts += [size * _AROUND_THRESHOLD for size in model.thresholds(name, block)]
         grid = np.sort(np.hstack(parts).clip(low, high))
         # An exact χ is limited by the rounding of the variances, and any other by the objective's.
-        unit = "variance" if model.has_exact_chi else model.objective
-        found = evaluate(block.with_arrays(**{name: grid}), ["chi", unit, model.objective])
-        floor = (_EXACT_ROUNDING if model.has_exact_chi else model.rounding) * abs(found[unit])
+        scan = block.with_arrays(**{name: grid})
+        unit = "variance" if scan.has_exact_chi else model.objective
+        found = evaluate(scan, ["chi", unit, model.objective])
+        floor = (_EXACT_ROUNDING if scan.has_exact_chi else model.rounding) * abs(found[unit])
         yield index, block, grid, np.where(abs(found["chi"]) < floor, 0.0, found["chi"])
 
 

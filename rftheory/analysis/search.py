@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rftheory.analysis.values import checked_model
-from rftheory.core import checks
+from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model, Setting
 from rftheory.core.results import Floats
@@ -30,6 +30,8 @@ def bind(
     """The setting without the parameter that is searched, and its two bounds as they were given."""
     if name not in checked_model(model).parameters:
         raise ValueError(unknown_name("parameter to search", name, model.parameters))
+    if model.parameters[name].domain is domains.FLAG:
+        raise ValueError(f"{name} is true or false; to compare them, pass {name}=[False, True]")
     others = dict(values)
     given = [others.pop(f"{end}_{name}", None) for end in ("min", "max")]
     return model.bind(others, compares=compares, without=name), given

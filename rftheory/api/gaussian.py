@@ -1,7 +1,8 @@
 """The paper's case: a memory-split ensemble on Gaussian inputs, against one wide model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
@@ -10,34 +11,51 @@ from rftheory import analysis
 from rftheory.activations.resolution import ActivationLike
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
-from rftheory.api.records import OptimalK, OptimalRidge, TunedAdvantage
-from rftheory.api.signatures import spelled_out
-from rftheory.core.model import COMPARISONS
-from rftheory.core.results import Advantage, Floats, Risk
+from rftheory.api import mixtures
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
+from rftheory.api.signatures import Design, DesignOfFeatures, spelled_out
+from rftheory.core import checks
+from rftheory.core.model import COMPARISONS, Model
+from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk
 from rftheory.models.gaussian import GAUSSIAN
+from rftheory.models.mixture import gaussian_mixture
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class Shared(TypedDict, total=False):
+class Target(TypedDict, total=False):
     """The keywords that every function takes. A new parameter of the model is added here."""
 
     signal: ArrayLike
     noise_std: ArrayLike
     nonlinear: ArrayLike
     activation: ActivationLike
-    split: bool
 
 
-class AtBudget(Shared, total=False):
-    """The keywords of the functions that are given a budget."""
-
+class Budget(TypedDict, total=False):
     p_over_d: ArrayLike | None
 
 
-_DECLARED = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values()]
-at_budget, _along_budget = spelled_out(AtBudget, _DECLARED), spelled_out(Shared, _DECLARED)  # type: ignore[arg-type]
+class Shared(Target, Design, total=False):
+    """For K equal members."""
+
+
+class AtBudget(Shared, Budget, total=False):
+    """For K equal members, at a given budget."""
+
+
+class Mixed(Target, Budget, total=False):
+    """For a mixture."""
+
+
+class _Subsampled(Mixed, DesignOfFeatures, total=False):
+    """For the search over `subsample`."""
+
+
+_DECLARED: list[Any] = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values()]
+at_budget, _along_budget = spelled_out(AtBudget, _DECLARED), spelled_out(Shared, _DECLARED)
+of_mixture = spelled_out(Mixed, mixtures.declared(_DECLARED))
 
 
 @at_budget
@@ -64,11 +82,63 @@ def advantage(
     """χ_K = total(1) − total(K) at one budget and ridge (the paper's equations 8 and 9).
 
     The shrinkage cost is the rise in squared bias and the ensemble gain is the fall in variance.
+    In every design, the single model has the whole budget and all the rows.
     """
     return Advantage(**analysis.evaluate(
         GAUSSIAN, fields=COMPARISONS,
         p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
     ))  # fmt: skip
+
+
+@at_budget
+def anova(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 1, **shared: Unpack[AtBudget],
+) -> Anova[Floats]:  # fmt: skip
+    """The test error in the symmetric decomposition of Adlam and Pennington (2020).
+
+    The terms of `risk` depend on the order in which the sources of variance are taken, and these
+    do not. `phase_map` gives them too, when its `fields` name them.
+    """
+    return Anova(**analysis.evaluate(
+        GAUSSIAN, fields=Anova.field_names(),
+        p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
+    ))  # fmt: skip
+
+
+@of_mixture
+def mixture(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, weights: ArrayLike | None = None, **shared: Unpack[Mixed],
+) -> Mixture[Floats]:  # fmt: skip
+    """The test error of a weighted average of members with their own widths and ridges.
+
+    The last axis of `p_over_n`, `ridge` and `weights` lists the members, which have the same rows
+    and independent features. Their other axes broadcast with the other arguments.
+    """
+    return mixed(analysis.evaluate, p_over_n, n_over_d, ridge, weights, shared)
+
+
+def mixed(
+    ask: Callable[..., Mapping[str, Any]], p_over_n: Any, n_over_d: Any, ridge: Any, weights: Any,
+    shared: Mapping[str, Any],
+) -> Mixture[Any]:  # fmt: skip
+    others = {"p_over_n": p_over_n, "n_over_d": n_over_d, "p_over_d": None, **shared}
+    way = checks.one_of(others, ("p_over_n", "p_over_d"))
+    budgets = {name: others.pop(name) for name in ("p_over_n", "p_over_d")}
+    listed = {way: budgets[way], "ridge": ridge}
+    return mixtures.mixed(ask, partial(gaussian_mixture, budget=way), listed, weights, others)
+
+
+def mixture_model(members: int, optimal: bool = False) -> Model:
+    """`mixture` as a `Model`, for the maps and optima of `rftheory.analysis`.
+
+    Its parameters are `p_over_n_1`, `ridge_1` and `weight_1`, and so on for each member. With
+    `optimal`, the weights are the best ones instead.
+    """
+    return gaussian_mixture(
+        checks.whole_number("members", members), checks.flag("optimal", optimal)
+    )
 
 
 @at_budget
@@ -104,6 +174,22 @@ def optimal_ridge(
     ))  # fmt: skip
 
 
+@spelled_out(_Subsampled, _DECLARED)
+def optimal_subsample(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 1,
+    *, min_subsample: float | None = None, max_subsample: float = 1, **shared: Unpack[_Subsampled],
+) -> OptimalSubsample:  # fmt: skip
+    """The share of the rows for each member that gives the least test error.
+
+    It is found as `optimal_ridge` finds λ, by default between 1e-12 and 1.
+    """
+    return OptimalSubsample.of(analysis.optimum(
+        GAUSSIAN, "subsample", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k,
+        min_subsample=min_subsample, max_subsample=max_subsample, **shared,
+    ))  # fmt: skip
+
+
 @at_budget
 def optimal_k(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
@@ -125,7 +211,7 @@ def tuned_advantage(
 ) -> TunedAdvantage:  # fmt: skip
     """χ_K with λ tuned separately for the single model and for the ensemble.
 
-    With `split=True` it is never positive (Ruben et al., 2024).
+    For the plain split of the budget it is never positive (Ruben et al., 2024).
     """
     return TunedAdvantage.of(
         analysis.tuned(GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared)

@@ -27,6 +27,15 @@ class OptimalRidge(_Named):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+class OptimalSubsample(_Named):
+    """`at_bound` is true where `subsample` is at an end of the search, such as 1: all the rows."""
+
+    subsample: Floats
+    total: Floats
+    at_bound: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class OptimalK(_Named):
     """`at_bound` is true where `k` is the largest searched, so that a larger might do better."""
 

@@ -3,13 +3,27 @@
 import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
+
+from numpy.typing import ArrayLike
 
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import Choice, Parameter
+from rftheory.core.parameters import DESIGN, Choice, Parameter
 from rftheory.core.text import argument_help
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class DesignOfFeatures(TypedDict, total=False):
+    split: bool
+    shared_features: ArrayLike
+
+
+class Design(DesignOfFeatures, total=False):
+    """How K equal members divide the features and the rows."""
+
+    subsample: ArrayLike
+    split_data: ArrayLike
 
 
 def spelled_out(
@@ -20,11 +34,14 @@ def spelled_out(
     `help` and `inspect.signature` then show each keyword too, with its default and its meaning.
     """
     by_name = {entry.name: entry for entry in declared}
+    order = [*sorted(by_name, key=lambda name: name in DESIGN)]
     keywords = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=by_name[name].default, annotation=kind
         )
-        for name, kind in shared.__annotations__.items()
+        for name, kind in sorted(
+            shared.__annotations__.items(), key=lambda item: order.index(item[0])
+        )
     ]
 
     def decorate(function: Function) -> Any:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 from rftheory import analysis
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
-from rftheory.api.records import OptimalK, OptimalRidge, TunedAdvantage
-from rftheory.api.signatures import spelled_out
+from rftheory.api import mixtures
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
+from rftheory.api.signatures import Design, DesignOfFeatures, spelled_out
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model, Setting
-from rftheory.core.results import Advantage, Floats, Risk, StandardError
+from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk, StandardError
+from rftheory.models.mixture import SpectralMixture
 from rftheory.models.spectra import storage
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectral import SPECTRAL_PARAMETERS, SpectralModel
@@ -28,21 +30,30 @@ if TYPE_CHECKING:
     from rftheory.analysis.plan import Plan
 
 
-class Shared(TypedDict, total=False):
-    """The keywords that every question takes."""
-
+class Noise(TypedDict, total=False):
     noise_std: ArrayLike
-    split: bool
 
 
-_spelled_out = spelled_out(Shared, [*SPECTRAL_PARAMETERS, checks.SPLIT])
+class Shared(Noise, Design, total=False):
+    """The keywords that every question about K equal members takes."""
+
+
+class _Subsampled(Noise, DesignOfFeatures, total=False):
+    """For the search over `subsample`."""
+
+
+_DECLARED: list[Any] = [*SPECTRAL_PARAMETERS, checks.SPLIT]
+_spelled_out, _of_mixture = (
+    spelled_out(Shared, _DECLARED),
+    spelled_out(Noise, mixtures.declared(_DECLARED)),
+)
 
 
 @dataclass(frozen=True)
 class SpectrumKernels:
-    """A spectrum's `risk` and `advantage` as JAX arrays, for `jit`, `vmap` and `grad`."""
+    """A spectrum's answers as JAX arrays, for `jit`, `vmap` and `grad`."""
 
-    model: Model
+    model: SpectralModel
 
     @_spelled_out
     def risk(
@@ -59,6 +70,24 @@ class SpectrumKernels:
         """`Spectrum.advantage`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return Advantage(**analysis.kernel(self.model, fields=COMPARISONS, **sizes, **shared))
+
+    @_spelled_out
+    def anova(
+        self, width: Any, samples: Any, ridge: Any, k: Any = 1, **shared: Unpack[Shared]
+    ) -> Anova[Array]:
+        """`Spectrum.anova`, on the same terms as `risk`."""
+        sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
+        return Anova(**analysis.kernel(self.model, fields=Anova.field_names(), **sizes, **shared))
+
+    @_of_mixture
+    def mixture(
+        self, width: Any, samples: Any, ridge: Any, weights: Any = None, **shared: Unpack[Noise]
+    ) -> Mixture[Array]:
+        """`Spectrum.mixture`, on the same terms as `risk`."""
+        return mixtures.mixed(
+            analysis.kernel, partial(SpectralMixture, self.model),
+            {"width": width, "ridge": ridge}, weights, {"samples": samples, **shared},
+        )  # fmt: skip
 
 
 class Spectrum(Modes):
@@ -84,7 +113,7 @@ class Spectrum(Modes):
         return storage.load(cls, path)
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> SpectralModel:
         """This spectrum as a `Model`, for the functions of `rftheory.analysis`."""
         return SpectralModel(self)
 
@@ -115,6 +144,30 @@ class Spectrum(Modes):
         return Advantage(**analysis.evaluate(self.model, fields=COMPARISONS, **sizes, **shared))
 
     @_spelled_out
+    def anova(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
+        **shared: Unpack[Shared],
+    ) -> Anova[Floats]:  # fmt: skip
+        """The test error in the symmetric decomposition, as `rftheory.anova` gives it."""
+        sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
+        return Anova(**analysis.evaluate(self.model, fields=Anova.field_names(), **sizes, **shared))
+
+    @_of_mixture
+    def mixture(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike,
+        weights: ArrayLike | None = None, **shared: Unpack[Noise],
+    ) -> Mixture[Floats]:  # fmt: skip
+        """Members with their own widths and ridges, listed as in `rftheory.mixture`."""
+        return mixtures.mixed(
+            analysis.evaluate, partial(SpectralMixture, self.model),
+            {"width": width, "ridge": ridge}, weights, {"samples": samples, **shared},
+        )  # fmt: skip
+
+    def mixture_model(self, members: int, optimal: bool = False) -> Model:
+        """`mixture` as a `Model`, with parameters `width_1`, `ridge_1`, `weight_1` and so on."""
+        return SpectralMixture(self.model, members, checks.flag("optimal", optimal))
+
+    @_spelled_out
     def standard_error(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
         **shared: Unpack[Shared],
@@ -128,7 +181,7 @@ class Spectrum(Modes):
         errors = self.model.standard_errors(setting)
         size = np.minimum(setting.arrays["width"], setting.arrays["samples"])
         errors["chi"] = np.where(size > (self.rows or np.inf), np.inf, errors["chi"])[()]
-        return StandardError(**errors)
+        return StandardError(**{name: errors[name] for name in StandardError.field_names()})
 
     @_spelled_out
     def phase_map(
@@ -154,6 +207,21 @@ class Spectrum(Modes):
         return OptimalRidge.of(analysis.optimum(
             self.model, "ridge", width=width, samples=samples, k=k,
             min_ridge=min_ridge, max_ridge=max_ridge, **shared,
+        ))  # fmt: skip
+
+    @spelled_out(_Subsampled, _DECLARED)
+    def optimal_subsample(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
+        *, min_subsample: float | None = None, max_subsample: float = 1,
+        **shared: Unpack[_Subsampled],
+    ) -> OptimalSubsample:  # fmt: skip
+        """The share of the rows for each member that gives the least test error.
+
+        For a data set, the search starts by default at one row.
+        """
+        return OptimalSubsample.of(analysis.optimum(
+            self.model, "subsample", width=width, samples=samples, ridge=ridge, k=k,
+            min_subsample=min_subsample, max_subsample=max_subsample, **shared,
         ))  # fmt: skip
 
     @_spelled_out

@@ -9,7 +9,7 @@ import typer
 
 from rftheory._version import __version__
 from rftheory.analysis.values import checked_model
-from rftheory.cli import figures, formulas, numbers, parametrizations, prediction, studies
+from rftheory.cli import figures, formulas, mixtures, numbers, parametrizations, prediction, studies
 from rftheory.core.errors import UnitsFailed
 from rftheory.core.model import Model
 
@@ -19,6 +19,7 @@ _new_app = partial(
 app = _new_app()
 app.command()(formulas.derive)
 numbers.BUILT_IN.add_to(app)
+app.command()(mixtures.mixture)
 app.command()(figures.figures)
 app.command()(prediction.predict)
 app.command()(parametrizations.abc)

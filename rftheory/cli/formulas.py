@@ -27,6 +27,16 @@ def derive(
             "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak.",
         ),
     ] = None,
+    subsample: Annotated[
+        bool, typer.Option("--subsample", help="Each member draws the share φ of the rows.")
+    ] = False,
+    split_data: Annotated[
+        bool, typer.Option("--split-data", help="Each member has its own N/K rows.")
+    ] = False,
+    shared_features: Annotated[
+        bool,
+        typer.Option("--shared-features", help="The share f of its features is common to all."),
+    ] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Write a .txt, .tex or .json file.")] = None,
@@ -34,8 +44,11 @@ def derive(
     """Derive the bias, sampling, initialisation and noise terms with SymPy."""
     import sympy as sp
 
-    if limit and (steps or general):
-        raise ValueError("--limit shows a result for the paper's case; drop --steps and --general")
+    is_design = subsample or split_data or shared_features
+    if limit and (steps or general or is_design):
+        raise ValueError(
+            "--limit shows a result for the paper's case; drop --steps, --general and any design"
+        )
     destination = files.checked_destination(out, (".txt", ".tex", ".json")) if out else None
     formats = {suffix for suffix, asked in ((".tex", latex), (".json", json)) if asked}
     formats |= {destination.suffix.lower()} if destination else set()
@@ -45,6 +58,13 @@ def derive(
         )
 
     derivation = rf.derive()
+    if is_design:
+        symbols = derivation.symbols
+        share, common = (
+            symbols.subsample if subsample else 1,
+            symbols.shared_features if shared_features else 0,
+        )
+        derivation = rf.derive(rf.Ensemble.equal(share, split_data, common))
     form = derivation.general if general else derivation
     shown = form.steps if steps else derivation.limit(limit) if limit else form
     if ".json" in formats:

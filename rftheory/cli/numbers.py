@@ -10,16 +10,16 @@ import typer
 
 import rftheory as rf
 from rftheory.cli import options, output
-from rftheory.core import files
+from rftheory.core import evaluation, files
+from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
-from rftheory.core.parameters import Choice, Parameter
+from rftheory.core.parameters import ANOVA, Choice, Parameter
 from rftheory.models.spectral import SPECTRAL_PARAMETERS
 
 if TYPE_CHECKING:
     import xarray as xr
 
 DATA_SUFFIXES = (".nc", ".csv", ".json")
-_SPECTRUM_PANEL = "For a saved spectrum"
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,9 @@ class ModelCommands:
             *map(option_for, model.choices.values()),
         ]
         if self.takes_spectrum:
-            text = "A file from Spectrum.save, in place of Gaussian inputs. --noise-std is then 0."
-            option = typer.Option(metavar="FILE", help=text, rich_help_panel=_SPECTRUM_PANEL)
-            added.append(keyword("spectrum", Path | None, option))
+            added.append(keyword("spectrum", Path | None, options.SPECTRUM))
             others = (entry for entry in SPECTRAL_PARAMETERS if entry.name not in model.parameters)
-            added += [option_for(entry, _SPECTRUM_PANEL) for entry in others]
+            added += [option_for(entry, options.SPECTRUM_PANEL) for entry in others]
 
         def run(**given: Any) -> None:
             command(**given)
@@ -88,7 +86,9 @@ class ModelCommands:
             if name in model.choices:
                 given[name] = model.choices[name].from_text(text) if isinstance(text, str) else text
             elif name in model.parameters:
-                given[name] = parse(model.parameters[name], text)
+                given[name] = (
+                    text if isinstance(text, bool) else parse(model.parameters[name], text)
+                )
             else:
                 when = "with" if spectrum is None else "without"
                 raise ValueError(f"{options.spelled(name)} applies only {when} --spectrum")
@@ -110,21 +110,29 @@ class ModelCommands:
         out: Annotated[
             Path | None, typer.Option(help="Also write a .nc, .csv or .json file.")
         ] = None,
+        anova: Annotated[
+            bool, typer.Option("--anova", help="Add the symmetric split of the variance.")
+        ] = False,
         **texts: Any,
     ) -> None:
-        """Print the test error at one point, term by term, and for K > 1 the advantage."""
+        """Print the test error at one point, term by term, and an ensemble's advantage."""
         destination = files.checked_destination(out, DATA_SUFFIXES) if out else None
         model, given = self._read(texts, lambda entry, text: options.number(entry.name, text), 0)
-        if model.comparisons:
+        if "k" in model.parameters:
             given.setdefault("k", 1)
-        point = rf.analysis.phase_map(model, **given)
+        extras = evaluation.checked_fields(model, [part.name for part in ANOVA]) if anova else ()
+        point = rf.analysis.phase_map(model, fields=[*model.fields, *extras], **given)
         if destination:
             _write(model, point, destination)
         if json:
             print(output.as_json(_document(model, point)))
             return
         print(_describe(model, point))
-        shown = [*model.outputs, *(model.comparisons if point.get("k", 1) > 1 else ())]
+        shown = [
+            *model.outputs,
+            *extras,
+            *(() if model.bind(given).is_single else model.comparisons),
+        ]
         for name in shown + [f"{name}_se" for name in shown if f"{name}_se" in point]:
             print(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
 
@@ -137,6 +145,12 @@ class ModelCommands:
         ] = None,
         fields: Annotated[
             str | None, typer.Option(metavar="A,B", help="Compute only these, such as chi,total.")
+        ] = None,
+        both: Annotated[
+            str | None,
+            typer.Option(
+                metavar="FLAG", help="Make a flag, such as split-data, an axis of two values."
+            ),
         ] = None,
         limit: Annotated[
             float | None, typer.Option(help="The value at the end of the colour scale.")
@@ -160,8 +174,15 @@ class ModelCommands:
         destinations = [
             files.checked_destination(p, output.IMAGE_SUFFIXES + DATA_SUFFIXES) for p in paths
         ]
-        model, given = self._read(texts, options.values, axes=2)
+        model, given = self._read(texts, options.values, axes=2 - (both is not None))
+        if both is not None:
+            flags = [n for n, entry in model.parameters.items() if isinstance(entry.default, bool)]
+            if (flag := both.replace("-", "_")) not in flags:
+                raise ValueError(unknown_name("flag for --both", flag, flags))
+            given[flag] = [False, True]
         names = None if fields is None else [name.strip() for name in fields.split(",")]
+        if names is None and quantity in model.extras:
+            names = [*model.fields, *model.extras]
         grid = rf.analysis.phase_map(model, fields=names, **given)
         # Pictures go first: they can still be refused, and then nothing has been written.
         for path in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):

@@ -11,6 +11,12 @@ from rftheory.core.parameters import Choice, Parameter
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
+SPECTRUM_PANEL = "For a saved spectrum"
+SPECTRUM = typer.Option(
+    metavar="FILE",
+    help="A file from Spectrum.save, in place of Gaussian inputs. --noise-std is then 0.",
+    rich_help_panel=SPECTRUM_PANEL,
+)
 DEFAULT_POINTS = 301
 
 
@@ -22,7 +28,7 @@ def for_entry(entry: Parameter | Choice, default: object = None, panel: str | No
     """The option for one of a model's arguments, with the default that its help should show."""
     is_choice, name = isinstance(entry, Choice), spelled(entry.name)
     text = escape(getattr(entry, "text_help", "") or entry.description)
-    if is_choice and isinstance(entry.default, bool):
+    if isinstance(entry.default, bool):
         return typer.Option(f"{name}/--no-{name[2:]}", help=text, rich_help_panel=panel)
     text += "" if default is None else f" Default: {default}."
     return typer.Option(

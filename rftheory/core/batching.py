@@ -39,27 +39,31 @@ _COMPILER_OPTIONS = {
 class Elementwise:
     """A function from equally shaped float64 arrays to a sequence of them.
 
-    Any `tables` follow the arrays, whole. Each set of shapes of them compiles once.
+    Any `tables` follow the arrays, whole. Each set of shapes of them compiles once. A function
+    whose `cell_cost` is above one gets smaller pieces, and its outputs may have further last axes.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Array]]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Sequence[Array]], cell_cost: int = 1) -> None:
+        self._function, self._cell_cost = function, cell_cost
         self._executables: dict[Any, Any] = {}
 
     def __call__(
         self, inputs: Sequence[Floats | float], shape: tuple[int, ...], *tables: Any
     ) -> list[Floats]:
-        grid = _as_grid(inputs, shape) if math.prod(shape) >= LEAST_TILED else None
-        outputs = self._in_tiles(grid, tables) if grid else self._in_chunks(inputs, shape, tables)
-        return [output.reshape(shape)[()] for output in outputs]
+        is_tiled = math.prod(shape) >= LEAST_TILED and self._cell_cost == 1
+        if is_tiled and (grid := _as_grid(inputs, shape)):
+            return [output.reshape(shape) for output in self._in_tiles(grid, tables)]
+        outputs = self._in_chunks(inputs, shape, tables)
+        return [output.reshape(shape + output.shape[1:])[()] for output in outputs]
 
     def _in_chunks(
         self, inputs: Sequence[Floats | float], shape: tuple[int, ...], tables: tuple[Any, ...]
     ) -> list[Floats]:
         cells = math.prod(shape)
         chunk = SMALL_CHUNK if cells <= MOST_SMALL else LARGE_CHUNK
-        executable = self._compiled(self._on_chunk, [(len(inputs), chunk)], tables)
-        outputs = [np.empty(cells) for _ in range(executable.out_tree.num_leaves)]
+        chunk = max(1, min(chunk, LARGE_CHUNK // self._cell_cost))
+        executable, own_axes = self._compiled(self._on_chunk, [(len(inputs), chunk)], tables)
+        outputs = [np.empty((cells, *sizes)) for sizes in own_axes]
         arrays = [np.asarray(value) for value in inputs]
         varying = {row: np.broadcast_to(v, shape) for row, v in enumerate(arrays) if v.size != 1}
         # Padding lanes keep these values, or an earlier chunk's, so they are always valid input.
@@ -75,7 +79,7 @@ class Elementwise:
                 for output, result in zip(outputs, executable([rows], *tables), strict=True):
                     output[start : start + count] = np.asarray(result)[:count]
 
-        _share_out(work, range(0, cells, chunk), cells)
+        _share_out(work, range(0, cells, chunk), cells * self._cell_cost)
         return outputs
 
     def _on_chunk(self, stacked: list[Array], *tables: Any) -> tuple[Array, ...]:
@@ -93,8 +97,8 @@ class Elementwise:
             for kind, size in (("number", 1), ("column", rows), ("row", columns))
         )
         shapes = [numbers.shape, (len(down), tile[0]), (len(across), tile[1])]
-        executable = self._compiled(self._on_tile, shapes, tables, kinds)
-        outputs = [np.empty(shape) for _ in range(executable.out_tree.num_leaves)]
+        executable, own_axes = self._compiled(self._on_tile, shapes, tables, kinds)
+        outputs = [np.empty(shape) for _ in own_axes]
 
         def work(corners: Sequence[tuple[int, int]]) -> None:
             places = [(slice(i, i + tile[0]), slice(j, j + tile[1])) for i, j in corners]
@@ -125,7 +129,8 @@ class Elementwise:
 
     def _compiled(
         self, function: Callable[..., Any], shapes: list[Any], tables: tuple[Any, ...], *fixed: Any
-    ) -> Any:
+    ) -> tuple[Any, list[tuple[int, ...]]]:
+        """The executable, and each output's shape past its first axis."""
         # Compiled ahead of time, so that a call inside someone's `jit` still returns numbers.
         leaves, structure = jax.tree.flatten(tables)
         key = (
@@ -138,7 +143,8 @@ class Elementwise:
             with jax.enable_x64(True):
                 inputs = [jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes]
                 lowered = jax.jit(partial(function, *fixed)).lower(inputs, *tables)
-                self._executables[key] = lowered.compile(_COMPILER_OPTIONS)  # type: ignore[arg-type]
+                executable = lowered.compile(_COMPILER_OPTIONS)  # type: ignore[arg-type]
+                self._executables[key] = executable, [out.shape[1:] for out in lowered.out_info]
         return self._executables[key]
 
 
@@ -149,7 +155,7 @@ def _share_out(work: Callable[[Any], None], pieces: Sequence[Any], cells: int) -
         with jax.enable_x64(True):
             work(run)
 
-    threads = min(_MOST_THREADS, cells // LARGE_CHUNK)
+    threads = min(_MOST_THREADS, cells // LARGE_CHUNK, len(pieces))
     if threads < 2:
         return in_float64(pieces)
     length = -(-len(pieces) // threads)

@@ -44,8 +44,10 @@ def as_array(name: str, value: ArrayLike | None) -> np.ndarray:
         array = array.astype(np.float64) if array.dtype == object else array
     except (TypeError, ValueError, OverflowError):
         array = None
-    if array is None or array.dtype.kind not in "fiu":
-        raise ValueError(f"{name} must be a real number or an array of them; got {value!r:.80}")
+    is_flag = name in PARAMETERS and PARAMETERS[name].domain is domains.FLAG
+    if array is None or array.dtype.kind not in ("fiub" if is_flag else "fiu"):
+        kind = "True, False" if is_flag else "a real number"
+        raise ValueError(f"{name} must be {kind} or an array of them; got {value!r:.80}")
     return array
 
 
@@ -153,6 +155,12 @@ def one_of(given: Mapping[str, object], names: tuple[str, ...]) -> str:
     if len(taken) != 1:
         raise ValueError(f"give exactly one of {' and '.join(names)}")
     return taken[0]
+
+
+SPLIT_AND_SUBSAMPLE = (
+    "split_data gives each member its own N/K rows, and subsample draws rows at random; choose "
+    "one of them"
+)
 
 
 def _resolve_split(value: object) -> Chosen:

@@ -8,6 +8,8 @@ from sympy.printing.codeprinter import PrintMethodNotImplementedError
 from sympy.printing.numpy import JaxPrinter
 
 PRELUDE = """\
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 """
@@ -30,6 +32,16 @@ class _Printer(JaxPrinter):
         return repr(float(expr))
 
     _print_Half = _print_Float = _print_Integer = _print_Zero = _print_Rational
+
+    def _as_ordered_terms(self, expr: sp.Add, order: Any = None) -> list[sp.Expr]:
+        """In 1 − φ + tiny, the simple terms go first: they cancel exactly, and the rest is kept."""
+        terms = super()._as_ordered_terms(expr, order)
+        has_number = any(term.is_Number for term in terms)
+        return (
+            sorted(terms, key=lambda term: len(term.free_symbols))
+            if has_number and len(terms) > 2
+            else terms
+        )
 
     def _print_Pow(self, expr: sp.Pow, rational: bool = False) -> str:
         if not expr.exp.is_Integer:
@@ -70,8 +82,9 @@ class _Printer(JaxPrinter):
 
 
 def function_source(
-    name: str, arguments: Sequence[sp.Symbol], outputs: Mapping[str, sp.Expr], doc: str = ""
-) -> str:
+    name: str, arguments: Sequence[sp.Symbol], outputs: Mapping[str, sp.Expr], doc: str = "",
+    returns_arrays: bool = True,
+) -> str:  # fmt: skip
     """A function that returns `outputs` as a tuple, computing common subexpressions once."""
     if unbound := sp.Tuple(*outputs.values()).free_symbols - set(arguments):
         raise ValueError(f"{name} depends on {sorted(map(str, unbound))}, which are not arguments")
@@ -86,12 +99,13 @@ def function_source(
             f"JAX has no counterpart of {culprit}; rewrite it in elementary functions, "
             "or call .doit() if it is an unevaluated derivative, sum or limit"
         ) from None
+    wrap, kind = ("jnp.asarray({})", "Array") if returns_arrays else ("{}", "Any")
     rows = [
-        f"    jnp.asarray({code}),  # {label}" for label, code in zip(outputs, results, strict=True)
+        f"    {wrap.format(code)},  # {label}" for label, code in zip(outputs, results, strict=True)
     ]
-    parameters = ", ".join(f"{symbol}: Array" for symbol in arguments)
+    parameters = ", ".join(f"{symbol}: Any" for symbol in arguments)
     lines = [*([f'"""{doc}"""'] if doc else []), *body, "return (", *rows, ")"]
-    return f"def {name}({parameters}) -> tuple[Array, ...]:\n" + "".join(
+    return f"def {name}({parameters}) -> tuple[{kind}, ...]:\n" + "".join(
         f"    {line}\n" for line in lines
     )
 

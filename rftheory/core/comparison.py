@@ -27,37 +27,58 @@ class Program:
     """The traceable function for some of a model's fields. Equal programs compile once."""
 
     kernel: Kernel
+    single: Kernel | None
     gain_and_cost: GainAndCost | None
     objective: str
     fields: tuple[str, ...]
     variant: tuple[tuple[str, Any], ...]
+    neutral: tuple[tuple[str, float], ...]
+    omits_neutral: bool
+    axes: tuple[int, ...]
+    """How many last axes of its own each field has."""
+    cell_cost: int
 
     @classmethod
     def of(cls, model: Model, fields: tuple[str, ...], variant: Mapping[str, Any]) -> "Program":
-        return cls(model.kernel, model.gain_and_cost, model.objective, fields, (*variant.items(),))
+        axes = tuple(len(getattr(model.described(name), "axes", ())) for name in fields)
+        return cls(
+            model.kernel, model.single, model.gain_and_cost, model.objective, fields,
+            (*variant.items(),), (*model.design.items(),), model.omits_neutral, axes,
+            model.cell_cost,
+        )  # fmt: skip
 
     def __call__(self, inputs: Mapping[str, Array], constants: Any = None) -> dict[str, Array]:
         """`inputs` have one shape. The compiler drops whatever the fields do not need."""
         fixed = dict(self.variant) | ({} if constants is None else {"constants": constants})
+        like = next(iter(inputs.values()))
 
-        def computed(**changes: Array) -> dict[str, Any]:
-            found = self.kernel(**{**inputs, **changes}, **fixed)
+        def computed(kernel: Kernel, arguments: Mapping[str, Array]) -> dict[str, Any]:
+            found = kernel(**arguments, **fixed)
             if not isinstance(found, Mapping):
                 raise ValueError(f"the kernel must return a dict of outputs; got {found!r:.80}")
             for name in {self.objective, *self.fields} - found.keys() - {*COMPARISONS}:
                 raise ValueError(f"the kernel returned no {name!r}; add it to the kernel's dict")
             return dict(found)
 
-        many = computed()
+        many = computed(self.kernel, inputs)
         found = dict(many)
         if not {*COMPARISONS}.isdisjoint(self.fields):
-            k = inputs["k"]
-            found |= self._contrast(computed(k=jnp.ones_like(k)), many, k == 1)
+            single, is_single = dict(inputs), jnp.full(like.shape, self.single is None)
+            for name, value in (("k", 1.0), *self.neutral):
+                if name in inputs:
+                    single[name], is_single = (
+                        jnp.full_like(like, value),
+                        is_single & (inputs[name] == value),
+                    )
+                    if self.omits_neutral and name != "k":
+                        del single[name]
+            found |= self._contrast(computed(self.single or self.kernel, single), many, is_single)
             if "increment" in self.fields:
-                fewer = jnp.maximum(k - 1, 1)
-                found["increment"] = self._contrast(computed(k=fewer), many, k == fewer)["chi"]
-        shape = next(iter(inputs.values())).shape
-        return {name: _as_field(name, found[name], shape) for name in self.fields}
+                fewer = jnp.maximum(inputs["k"] - 1, 1)
+                before = computed(self.kernel, {**inputs, "k": fewer})
+                found["increment"] = self._contrast(before, many, inputs["k"] == fewer)["chi"]
+        named = zip(self.fields, self.axes, strict=True)
+        return {name: _as_field(name, found[name], like.shape, axes) for name, axes in named}
 
     def _contrast(
         self, few: Mapping[str, Any], many: Mapping[str, Any], is_same: Array
@@ -77,7 +98,8 @@ class Program:
         return found
 
 
-def _as_field(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+def _as_field(name: str, value: Any, shape: tuple[int, ...], axes: int) -> Array:
+    shape += jnp.shape(value)[-axes:] if axes else ()
     if jnp.iscomplexobj(value) or jnp.shape(value) not in ((), shape):
         raise ValueError(
             f"the kernel's {name!r} must be real, with one value for each cell of its arguments"

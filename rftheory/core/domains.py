@@ -50,6 +50,8 @@ class Domain:
 POSITIVE = Domain("positive and finite")
 NONNEGATIVE = Domain("zero or positive, and finite", 1e-30, 1e30, allows_zero=True)
 FRACTION = Domain("between 0 and 1", 1e-30, 1, allows_zero=True, most=1)
+SHARE = Domain("above 0 and at most 1", 1e-12, 1, most=1)
+FLAG = Domain("True or False", 1, 1, allows_zero=True, is_whole=True, most=1)
 COUNT = Domain("a whole number, at least 1", 1, is_whole=True)
 REAL = Domain("a finite real number", 0, 1e30, allows_zero=True, allows_negative=True)
 ANY = Domain("a real number", 0, math.inf, True, allows_infinity=True, allows_negative=True)

@@ -22,8 +22,9 @@ def checked_fields(model: Model, fields: str | Sequence[str]) -> tuple[str, ...]
     names = [fields] if isinstance(fields, str) else fields
     if not isinstance(names, Sequence) or not names:
         raise ValueError(f"fields must list some of {', '.join(model.fields)}; got {fields!r:.80}")
-    for name in (name for name in names if name not in model.fields):
-        raise ValueError(unknown_name("field", name, model.fields))
+    known = (*model.fields, *model.extras)
+    for name in (name for name in names if name not in known):
+        raise ValueError(unknown_name("field", name, known))
     return tuple(dict.fromkeys(names))
 
 
@@ -55,7 +56,7 @@ def _on_host(program: Program, names: tuple[str, ...], slope_by: str | None) -> 
 
         return list(jax.jvp(objective, (inputs[slope_by],), (jnp.abs(inputs[slope_by]),)))
 
-    return Elementwise(function)
+    return Elementwise(function, program.cell_cost)
 
 
 def _run(setting: Setting, fields: tuple[str, ...], slope_by: str | None = None) -> list[Floats]:
@@ -71,28 +72,49 @@ def evaluate(
     """These fields, as NumPy arrays of the setting's shape."""
     model = setting.model
     # Up to K = 2 the ensemble with one member fewer is the single model, which saves a root.
-    is_step_known = "increment" in fields and bool(np.all(setting.arrays["k"] <= 2))
+    is_step_known = (
+        "increment" in fields and setting.is_plain and bool(np.all(setting.arrays["k"] <= 2))
+    )
     wanted = {*fields, *(["chi"] if is_step_known else [])} - {"increment"}
     if wanted and setting.size <= MOST_SMALL:
         # For so few cells, more fields cost less than compiling another selection of them.
         wanted |= {*model.outputs, *(model.comparisons if compares([*wanted]) else ())}
-    names = tuple(n for n in (*model.comparisons, *model.outputs) if n in wanted - {"increment"})
+        wanted |= set() if wanted.isdisjoint(model.extras) else {*model.extras}
+    ordered = (*model.comparisons, *model.outputs, *model.extras)
+    names = tuple(name for name in ordered if name in wanted - {"increment"})
     found = dict(zip(names, _run(setting, names), strict=True)) if names else {}
     if "increment" in fields:
         step = found["chi"].copy() if is_step_known else _run(setting, ("increment",))[0]
         found["increment"] = step
     if any(name.endswith("_se") for name in fields):
         found |= {f"{name}_se": se for name, se in model.standard_errors(setting).items()}
-    for name in () if allows_nan else fields:
-        refuse_nan(setting, name, found[name])
+    for name in (name for name in fields if _has_nan(found[name])):
+        found[name] = _with_limits(setting, name, found[name])
+        if not allows_nan:
+            refuse_nan(setting, name, found[name])
     return {name: found[name] for name in fields}
 
 
-def refuse_nan(setting: Setting, name: str, values: Floats, fix: str = "") -> None:
+def _has_nan(values: Floats) -> bool:
     # The least value is NaN if any is, and takes no array of flags to find.
-    if not (np.isnan(values.min(initial=0)) if values.ndim else values != values):
+    return bool(np.isnan(values.min(initial=0)) if values.ndim else values != values)
+
+
+def _nan_cells(setting: Setting, values: Floats) -> np.ndarray:
+    return np.flatnonzero(np.isnan(values).reshape(setting.size, -1).any(axis=1))
+
+
+def _with_limits(setting: Setting, name: str, values: Floats) -> Floats:
+    cells, filled = _nan_cells(setting, values), np.array(values)
+    if (limits := setting.model.limits(setting.rows(cells), name)) is not None:
+        filled.flat[cells] = limits
+    return filled[()]
+
+
+def refuse_nan(setting: Setting, name: str, values: Floats, fix: str = "") -> None:
+    if not _has_nan(values):
         return
-    cell = setting.rows(np.flatnonzero(np.isnan(values))[:1]).arrays
+    cell = setting.rows(_nan_cells(setting, values)[:1]).arrays
     where = ", ".join(f"{n}={cell[n].item():g}" for n in setting.model.parameters if n in cell)
     single = " or, for one member, at k=1" if name in COMPARISONS else ""
     raise ValueError(
@@ -104,7 +126,11 @@ def refuse_nan(setting: Setting, name: str, values: Floats, fix: str = "") -> No
 def objective_and_slope(setting: Setting, name: str) -> list[Floats]:
     """The objective, and |x| times its slope in the parameter x of this name."""
     model = setting.model
-    return _run(setting, (model.objective,), model.parameters[name].instead_of or name)
+    heights, slopes = _run(setting, (model.objective,), model.parameters[name].instead_of or name)
+    return [
+        _with_limits(setting, model.objective, heights) if _has_nan(heights) else heights,
+        slopes,
+    ]
 
 
 @lru_cache(maxsize=256)

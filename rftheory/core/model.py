@@ -3,7 +3,9 @@
 import keyword
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,9 @@ class Model:
         choices: Arguments that are not numbers. The kernel also gets their numbers.
         constants: Arrays that the kernel gets whole, as `constants`. Models that differ only in
             their values share their compiled code.
+        extras: Further outputs, which are computed only when they are asked for by name.
+        single: The kernel of the one model that χ compares with, if that is not `kernel` at K = 1.
+            It takes the same arguments.
         gain_and_cost: Finds both from the kernel's dicts for fewer and for more members, where
             plain differences would lose digits. χ is then the gain minus the cost.
 
@@ -46,6 +51,10 @@ class Model:
     """Two values of the objective that differ by less than this share of it are a tie."""
     has_exact_chi = False
     """Whether χ keeps its digits even where the two values of the objective are a tie."""
+    omits_neutral = False
+    """Whether the kernel does without a parameter of the design that has its default."""
+    cell_cost = 1
+    """How many times the usual memory one cell takes."""
     search_decades = (-12, 6)
     """A search is fine between these powers of ten times `scale`, and coarse beyond."""
 
@@ -59,17 +68,21 @@ class Model:
         objective: str = "total",
         choices: Sequence[Choice] = (),
         constants: Any = None,
+        extras: Sequence[str | Output] = (),
+        single: Kernel | None = None,
         gain_and_cost: GainAndCost | None = None,
     ) -> None:
         declared = [_parameter(entry) for entry in _listed("parameters", parameters)]
         computed = [_output(entry) for entry in _listed("outputs", outputs)]
-        _check_names([entry.name for entry in (*declared, *computed, *choices)])  # type: ignore[attr-defined]
+        further = [_output(entry) for entry in extras]
+        _check_names([entry.name for entry in (*declared, *computed, *further, *choices)])  # type: ignore[attr-defined]
         if not callable(kernel):
             raise ValueError("kernel must be a function from the parameters to a dict of outputs")
         self.name, self.kernel, self.objective = str(name), kernel, objective
-        self.constants, self.gain_and_cost = constants, gain_and_cost
+        self.constants, self.single, self.gain_and_cost = constants, single, gain_and_cost
         self.parameters = {parameter.name: parameter for parameter in declared}
         self.outputs = {output.name: output for output in computed}
+        self.extras = {output.name: output for output in further}
         self.choices = {choice.name: choice for choice in choices}
         if objective not in self.outputs:
             raise ValueError(
@@ -78,9 +91,12 @@ class Model:
             )
         for parameter in declared:
             if parameter.default is not None:
-                checks.scalar(
-                    f"the default of {parameter.name}", parameter.default, parameter.domain
+                default = (
+                    parameter.default + 0
+                    if isinstance(parameter.default, bool)
+                    else parameter.default
                 )
+                checks.scalar(f"the default of {parameter.name}", default, parameter.domain)
             if parameter.instead_of not in (None, *self.parameters):
                 raise ValueError(f"with {parameter.name}, also list {parameter.instead_of}")
 
@@ -91,18 +107,24 @@ class Model:
     @property
     def comparisons(self) -> tuple[str, ...]:
         """The fields that compare K members with fewer."""
-        if "k" not in self.parameters:
+        if "k" not in self.parameters and self.single is None:
             return ()
-        return COMPARISONS if self.outputs.keys() >= {"bias", "variance"} else COMPARISONS[:2]
+        names = COMPARISONS if self.outputs.keys() >= {"bias", "variance"} else COMPARISONS[:2]
+        return tuple(name for name in names if name != "increment" or "k" in self.parameters)
+
+    @cached_property
+    def design(self) -> dict[str, float]:
+        """The parameters that shape only the ensemble, with their values for the single model."""
+        return {n: float(p.default or 0) for n, p in self.parameters.items() if p.of_design}
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Everything that can be asked for, in the order of a map."""
+        """Everything that a map holds unless it is told otherwise, in order."""
         return (*self.comparisons, *self.outputs, *(f"{name}_se" for name in self.uncertain))
 
     def described(self, name: str) -> Parameter | Output:
         label = f"standard error of {name.removesuffix('_se')}"
-        own = self.parameters.get(name) or self.outputs.get(name)
+        own = self.parameters.get(name) or self.outputs.get(name) or self.extras.get(name)
         return own or OUTPUTS.get(name, Output(name, label=label))
 
     def bind(
@@ -132,6 +154,8 @@ class Model:
                 for way in (way for way in ways if values.get(way) is not None):
                     raise ValueError(f"{without} is being searched; leave {way} out")
                 continue
+            if self._is_omitted(name, values):
+                continue
             way = checks.one_of(values, ways) if ways[1:] else name
             default = 2 if name == "k" and compares else self.parameters[way].default
             given[way] = values.get(way, default)
@@ -139,6 +163,16 @@ class Model:
         domains = {name: self.parameters[name].domain_when(is_split) for name in given}
         check = checks.traceable_arrays if is_traceable else checks.checked_arrays
         return Setting(self, check(given, domains), numbers, recorded)
+
+    def _is_omitted(self, name: str, values: Mapping[str, Any]) -> bool:
+        if not (self.omits_neutral and name in self.design):
+            return False
+        value = values.get(name, default := self.parameters[name].default)
+        return value is default or (
+            not checks.is_traced(value)
+            and (array := checks.as_array(name, value)).ndim == 0
+            and bool(array == default)
+        )
 
     def attributes(self, setting: "Setting") -> dict[str, Any]:
         """What a map records beside its coordinates."""
@@ -154,6 +188,10 @@ class Model:
     def cautions(self, setting: "Setting", compares: bool) -> Iterable[str]:
         """Why the answer may be further off than usual."""
         return ()
+
+    def limits(self, cells: "Setting", name: str) -> Floats | None:
+        """A field's values in a column of cells where the kernel gave NaN, if it has any."""
+        return None
 
     def scale(self, name: str, setting: "Setting") -> Floats | float:
         """A typical size of a parameter, about which searches look."""
@@ -180,7 +218,7 @@ class Model:
         self, setting: "Setting", baseline: "Setting | None" = None
     ) -> dict[str, Floats]:
         """Of each output, and of `chi`: `baseline`'s objective minus this one's. It has K = 1."""
-        return {name: np.zeros(setting.shape)[()] for name in (*self.outputs, "chi")}
+        return {name: np.zeros(setting.shape)[()] for name in (*self.outputs, *self.extras, "chi")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +237,36 @@ class Setting:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the ensemble differs from the single model in K alone."""
+        return self.model.single is None and self.arrays.keys().isdisjoint(self.model.design)
+
+    @property
+    def has_exact_chi(self) -> bool:
+        return self.model.has_exact_chi and self.is_plain
+
+    @property
+    def is_single(self) -> np.ndarray:
+        """The cells in which χ is zero by definition."""
+        neutral = {"k": 1, **self.model.design}
+        found = np.full(self.shape, self.model.single is None)
+        for name in neutral.keys() & self.arrays.keys():
+            found &= self.arrays[name] == neutral[name]
+        return found
+
+    def single(self) -> "Setting":
+        """That of the one model which χ compares this ensemble with."""
+        model = self.model
+        neutral = {"k": 1, **model.design}
+        if (kernel := model.single) is not None:
+            model = copy(model)
+            model.kernel, model.single = kernel, None
+        changes = {
+            n: np.full(self.arrays[n].shape, neutral[n]) for n in neutral if n in self.arrays
+        }
+        return replace(self.with_arrays(**changes), model=model)
 
     def with_arrays(self, **arrays: ArrayLike) -> "Setting":
         """A copy with some arguments replaced by values that are known to be valid."""

@@ -21,6 +21,8 @@ class Parameter:
         label: A few words of plain text, for files and plots.
         description: A sentence, for help.
         instead_of: The parameter that this one is another way of giving.
+        of_design: Whether it shapes only the ensemble. The single model that χ compares it with
+            then takes the default.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Parameter:
     label: str
     description: str
     instead_of: str | None
+    of_design: bool
 
     def __init__(
         self,
@@ -40,9 +43,12 @@ class Parameter:
         label: str = "",
         description: str = "",
         instead_of: str | None = None,
+        of_design: bool = False,
     ) -> None:
         if not isinstance(domain, Domain) and domain not in domains.NAMED:
             raise ValueError(unknown_name(f"domain of {name}", domain, domains.NAMED))
+        if of_design and default is None:
+            raise ValueError(f"{name} needs a default, which is its value for the single model")
         vars(self).update(
             name=name,
             domain=domain if isinstance(domain, Domain) else domains.NAMED[domain],
@@ -51,6 +57,7 @@ class Parameter:
             label=label or name,
             description=description or label,
             instead_of=instead_of,
+            of_design=of_design,
         )
 
     def domain_when(self, is_split: bool) -> Domain:
@@ -67,6 +74,8 @@ class Output:
     symbol: str = ""
     label: str = ""
     signed: bool = False
+    axes: tuple[str, ...] = ()
+    """The names of any last axes that it has in each cell, such as a mixture's members."""
 
 
 class Chosen(NamedTuple):
@@ -114,12 +123,27 @@ PARAMETERS = {parameter.name: parameter for parameter in (
     ),
     Parameter("width", "positive", None, "P", "budget P", "The whole budget of features P."),
     Parameter("samples", "positive", None, "N", "samples N", "The number of training samples N."),
+    Parameter("input_dim", "positive", 1, "D", "input dimension D", "D, the unit of the ridge."),
     Parameter(
         "ridge", _RIDGE, None, r"\lambda", "ridge λ",
         "λ in the loss ‖y − f‖²/N + (pλ/D)‖a‖² of a member with p features. 0 and inf mean the "
         "limits.",
     ),
     Parameter("k", _MEMBERS, 1, "K", "members K", "The number of members K."),
+    Parameter(
+        "subsample", domains.SHARE, 1, r"\varphi", "share of the rows φ",
+        "φ: each member trains on its own random φN of the rows, drawn without replacement.",
+        of_design=True,
+    ),
+    Parameter(
+        "split_data", domains.FLAG, False, "", "split data",
+        "If true, the rows are divided among the members, N/K to each.", of_design=True,
+    ),
+    Parameter(
+        "shared_features", replace(domains.FRACTION, smallest=1e-12), 0, "f", "shared features f",
+        "f: this share of each member's features is common to all members, and counts once "
+        "towards the budget.", of_design=True,
+    ),
     Parameter(
         "signal", _AMPLITUDE, 1, "F", "linear target norm F",
         "F, the norm of the target's linear part.",
@@ -149,5 +173,15 @@ OUTPUTS = {output.name: output for output in (
     Output("total_se", label="standard error of the test error"),
     Output("chi_se", label="standard error of χ"),
 )}  # fmt: skip
+
+DESIGN = tuple(name for name, parameter in PARAMETERS.items() if parameter.of_design)
+# Adlam and Pennington's parts of the variance. Their names are too common to stand in `OUTPUTS`.
+ANOVA = (
+    Output("p", "V_P", "variance from the learner alone"),
+    Output("x", "V_X", "variance from the training inputs alone"),
+    Output("px", "V_{PX}", "variance from the learner and the inputs together"),
+    Output("x_noise", r"V_{X\varepsilon}", "variance from the inputs and the label noise together"),
+    Output("px_noise", r"V_{PX\varepsilon}", "variance from all three together"),
+)
 
 TABLE: Mapping[str, Parameter | Output] = {**PARAMETERS, **OUTPUTS}

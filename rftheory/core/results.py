@@ -1,4 +1,4 @@
-"""The records that the theory returns. `Risk` and `Advantage` are JAX pytrees."""
+"""The records that the theory returns. Those that kernels return are JAX pytrees."""
 
 from dataclasses import dataclass, fields
 from typing import Generic, TypeVar
@@ -64,3 +64,34 @@ class StandardError(Risk[Value]):
     """The standard error of each field of a predicted `Risk`, and of χ."""
 
     chi: Value
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class Anova(Record, Generic[Value]):
+    """The test error `total`, as the squared bias plus five variances that are never negative.
+
+    Each is named for its sources: `p` is the learner's own randomness, `x` the training inputs, and
+    `noise` the label noise, which has no effect on its own.
+    """
+
+    bias: Value
+    p: Value
+    x: Value
+    px: Value
+    x_noise: Value
+    px_noise: Value
+    total: Value
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class Mixture(Risk[Value]):
+    """The `Risk` of a weighted average. The last axis of `weights` lists the members.
+
+    `error_products[..., a, b]` is the expected product of two members' test errors, so that `total`
+    is `weights @ error_products @ weights`.
+    """
+
+    weights: Value
+    error_products: Value

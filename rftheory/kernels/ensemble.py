@@ -1,26 +1,30 @@
-"""From the sums at a fixed point to the terms, the gain and the cost, for any spectrum."""
+"""K equal members, in any built-in design: their terms, and their gain and cost."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from rftheory.core.comparison import fall, zero_where
-from rftheory.kernels import generated
+from rftheory.kernels import generated_pair, products
+from rftheory.kernels.products import Sums, or_one
+from rftheory.kernels.sizes import Design
+
+TINY_RIDGE = 1e-100
+"""In units of the kernel's trace. Here a variance that diverges at λ = 0 has its leading order."""
+_TIE = 1e-9
 
 
-class Sums(NamedTuple):
-    """In the notation of docs/theory.md."""
+class Member(NamedTuple):
+    """One member at its fixed point."""
 
+    width: Array
+    rows: Array
     a: Array
     b: Array
-    h: Array
-    df2: Array
-    B: Array
-    u: Array
-    u_over_h: Array
-    """Their limit where both vanish. It is read only there."""
+    sums: Sums
 
 
 def shares_of(k: Array, split: Array) -> Array:
@@ -28,46 +32,80 @@ def shares_of(k: Array, split: Array) -> Array:
     return jnp.where(split > 0, k, 1.0)
 
 
-def or_one(value: Array, replace: Array | bool) -> Array:
-    """A branch gets harmless values where it is not taken, or it would put NaN in a gradient."""
-    return jnp.where(replace, 1.0, value)
-
-
 def terms(
-    sums: Sums, samples: Array, noise_std: Array, k: Array, has_limits: bool = True
+    member: Member, noise_std: Array, k: Array, design: Design, has_limits: bool = True
 ) -> dict[str, Any]:
-    """The fields of `Risk`, and the variance parted by whether averaging members lessens it.
-
-    A caller that knows λ > 0 everywhere saves time with `has_limits=False`.
-    """
-    inputs = {"N": samples, **sums._asdict(), "noise_std": noise_std, "inverse_k": 1 / k}
-    u_over_h = inputs.pop("u_over_h")
-    parts = _with_corners(inputs, u_over_h) if has_limits else generated.terms(**inputs)
-    samp, init, noise_shared, noise_own, train = parts
-    noise = noise_shared + noise_own
-    variance = samp + init + noise
-    return {
-        "bias": sums.B, "samp": samp, "init": init, "noise": noise,
-        "variance": variance, "total": sums.B + variance, "train": train,
-        "shared_variance": samp + noise_shared, "own_variance": init + noise_own,
+    """The fields of `Risk` and `Anova`, and what `gain_and_cost` needs."""
+    _, rows, a, b, sums = member
+    own = products.parts(sums, rows, (a, b), 1.0, 1.0, noise_std, has_limits)
+    if not design.is_plain:
+        return _of_design(member, own, noise_std, k, design, has_limits)
+    # What needs only rows in common is the same for every pair, and the rest is a member's own.
+    init, noise_own, by_features, by_both = (
+        products.weighted(1 / k, part, has_limits)
+        for part in (own.init, own.noise_own, own.by_features, own.by_both)
+    )
+    found = products.fields(sums.B, own.samp, init, own.noise_shared + noise_own)
+    (ratio,) = generated_pair.train_ratio(rows, b, b)
+    return found | {
+        "train": products.weighted(ratio, found["total"] + noise_std**2, has_limits),
+        "p": by_features, "x": own.samp, "px": by_both,
+        "x_noise": own.noise_shared, "px_noise": noise_own,
+        "shared_variance": own.samp + own.noise_shared, "own_variance": init + noise_own,
+        "is_single": k == 1,
     }  # fmt: skip
 
 
-def _with_corners(inputs: dict[str, Array], u_over_h: Array) -> tuple[Array, ...]:
-    """The generated terms, and their limits where Δ = 0."""
-    closed_a, closed_b, flat = (inputs[name] == 0 for name in "abh")
-    is_corner = (closed_a & closed_b) | (flat & (closed_a | closed_b))
-    parts = generated.terms(**inputs | {name: or_one(inputs[name], is_corner) for name in "ab"})
-    safe = inputs | {n: or_one(inputs[n], ~is_corner | (inputs[n] == 0)) for n in "abh"}
-    for corner, applies in (
-        (generated.width_at_rank, flat & closed_a),
-        (generated.samples_at_rank, flat & closed_b),
-        (generated.peak, closed_a & closed_b),
-        (generated.both_at_rank, flat & closed_a & closed_b),
-    ):
-        limits = corner(**safe, u_over_h=u_over_h)
-        parts = tuple(jnp.where(applies, *pair) for pair in zip(limits, parts, strict=True))
-    return parts
+def _of_design(
+    member: Member,
+    own: products.Parts,
+    noise_std: Array,
+    k: Array,
+    design: Design,
+    has_limits: bool,
+) -> dict[str, Any]:
+    width, rows, a, b, sums = member
+    weighted = partial(products.weighted, has_limits=has_limits)
+    subsample = 1.0 if design.subsample is None else design.subsample
+    omega = 0.0 if design.shared_features is None else design.shared_features
+    is_split = design.split_data is not None and design.split_data > 0
+
+    def by_rows(if_split: Any, if_drawn: Any) -> Array:
+        return if_drawn if is_split is False else jnp.where(is_split, if_split, if_drawn)
+
+    rho, own_train_ratio, train_ratio = map(
+        by_rows,
+        generated_pair.split_rows(by_rows(k, 1.0), b / rows),
+        generated_pair.drawn_rows(subsample, b / rows),
+    )
+    a_tilde, b_tilde = generated_pair.gaps(width, rows, a, b, rho, omega)
+    two = products.parts(sums, rows, (a_tilde, b_tilde), rho, omega, noise_std, has_limits)
+
+    def averaged(of_own: Array, of_two: Array | None = None) -> Array:
+        part = weighted(1 / k, of_own)
+        return part if of_two is None else part + weighted(1 - 1 / k, of_two)
+
+    # A member's own variance from its rows is partly the learner's, if it drew them itself.
+    (drawn,) = generated_pair.drawn_share(rows, or_one(b_tilde, b_tilde == 0), rho, sums.h_ab)
+    by_draw, noise_by_draw = (
+        weighted(by_rows(0.0, drawn), p) for p in (own.samp, own.noise_shared)
+    )
+    samp = by_rows(averaged(own.samp), two.samp)
+    x_noise = by_rows(averaged(own.noise_shared), two.noise_shared)
+    px_noise = averaged(own.noise_own + noise_by_draw, two.noise_own)
+    init = averaged(own.init + by_draw, two.init)
+    own_product, product = (sum(part[:4], sums.B + noise_std**2) for part in (own, two))
+    return products.fields(sums.B, samp, init, x_noise + px_noise) | {
+        "train": averaged(weighted(own_train_ratio, own_product), weighted(train_ratio, product)),
+        "p": averaged(own.by_features, two.by_features), "x": samp,
+        "px": averaged(own.by_both + by_draw, two.by_both),
+        "x_noise": x_noise, "px_noise": px_noise,
+        "is_single": ((k == 1) | (omega == 1)) & (rho == 1) | (k == 1) & is_split,
+    }  # fmt: skip
+
+
+def are_plain(few: Mapping[str, Any], many: Mapping[str, Any]) -> bool:
+    return "own_variance" in few and "own_variance" in many
 
 
 def gain_and_cost(
@@ -78,6 +116,10 @@ def gain_and_cost(
     `changes` is the rise in bias and the fall in the shared variance, if they are known better
     than by subtraction.
     """
+    if not are_plain(few, many):
+        is_same = few["is_single"] & many["is_single"]
+        cost = many["bias"] - few["bias"]
+        return zero_where(is_same, _variance_fall(few, many)), zero_where(is_same, cost)
     cost, shared_fall = changes or (
         many["bias"] - few["bias"],
         fall(few["shared_variance"], many["shared_variance"]),
@@ -87,3 +129,19 @@ def gain_and_cost(
     own_fall = fall(few["own_variance"], many["own_variance"])
     gain = fall(zero_where(is_same_width, shared_fall), -own_fall)
     return gain, cost
+
+
+def _variance_fall(few: Mapping[str, Any], many: Mapping[str, Any]) -> Array:
+    """Where both variances diverge as λ → 0, either may do so faster, and a tiny ridge tells."""
+    found = fall(few["variance"], many["variance"])
+    if "near_limit" not in many:
+        return found
+    both_diverge = jnp.isinf(few["variance"]) & jnp.isinf(many["variance"])
+
+    def near_limit() -> Array:
+        before, after = few["near_limit"](), many["near_limit"]()
+        is_tie = jnp.abs(before - after) <= _TIE * before
+        return jnp.where(is_tie, 0.0, jnp.where(before > after, jnp.inf, -jnp.inf))
+
+    limit = lax.cond(both_diverge.any(), near_limit, lambda: jnp.zeros_like(found))
+    return jnp.where(both_diverge, limit, found)

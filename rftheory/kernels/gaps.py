@@ -17,6 +17,14 @@ def product_difference(*factors: Array) -> Array:
     return ((a * b - c * d) + middle) + (a_low * b_low - c_low * d_low)
 
 
+def rounding_of_product(first: Array, second: Array, near: Array) -> Array:
+    """first · second − near, unrounded, for a `near` that is within rounding of the product."""
+    values = [lax.stop_gradient(value) for value in (first, second)]
+    a, b = high = [lax.reduce_precision(value, 11, 25) for value in values]
+    a_low, b_low = (value - part for value, part in zip(values, high, strict=True))
+    return ((a * b - lax.stop_gradient(near)) + a * b_low + a_low * b) + a_low * b_low
+
+
 def spread_of(offset: Array, product: Array) -> Array:
     """The sum of two gaps with this difference and this product."""
     return jnp.sqrt(offset**2 + 4 * product) + LEAST_SPREAD

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from rftheory.core.comparison import fall
 from rftheory.kernels import ensemble, generated_gaussian
-from rftheory.kernels.ensemble import or_one
-from rftheory.kernels.gaussian_root import Care, fixed_point
+from rftheory.kernels.gaussian_root import Care, State, fixed_point, fixed_point_at
+from rftheory.kernels.products import Sums, or_one
+from rftheory.kernels.sizes import Design, Exact
 
 
 class _Problem(NamedTuple):
@@ -26,26 +27,49 @@ class _Problem(NamedTuple):
     has_limits: bool
 
 
+def pair_sums(first: State, second: State, signal: Array, nonlinear: Array) -> Sums:
+    sums = generated_gaussian.pair_sums(*first[:3], *second[:3], signal, nonlinear)
+    # h vanishes only without a tail, and u is then F²h.
+    return Sums(*sums, u_over_h=signal**2)  # type: ignore[misc]
+
+
 def kernel(
     *, p_over_n: Array, is_p_over_d: Array, n_over_d: Array, ridge: Array, k: Array,
     signal: Array, noise_std: Array, nonlinear: Array, mu1: Array, mu_star: Array, split: Array,
-    care: Care = Care(),  # noqa: B008
+    care: Care = Care(), **keywords: Array,  # noqa: B008
 ) -> dict[str, Any]:  # fmt: skip
-    """K members' risk, with the state that `gain_and_cost` needs."""
+    """K members' risk, with the state that `gain_and_cost` needs. `keywords` are a `Design`'s."""
     unit, shares = jnp.where(is_p_over_d > 0, 1.0, n_over_d), ensemble.shares_of(k, split)
-    state = fixed_point(p_over_n, unit, shares, n_over_d, ridge, mu1, mu_star, care)
-    df, h, df2, bias, u = generated_gaussian.sums(state.s, state.c, state.z, signal, nonlinear)
-    # h vanishes only without a tail, and u is then F²h.
-    sums = ensemble.Sums(state.a, state.b, h, df2, bias, u, u_over_h=signal**2)
+    design = Design(**keywords)
+
+    def at(ridge: Array, has_limits: bool) -> dict[str, Any]:
+        if design.is_plain:
+            state = fixed_point(p_over_n, unit, shares, n_over_d, ridge, mu1, mu_star, care)
+            sizes = p_over_n * unit / shares, n_over_d
+        else:
+            width, rows = design.exact_sizes(Exact(p_over_n) * unit, n_over_d, shares, k)
+            state = fixed_point_at(width, rows, ridge, mu1, mu_star, care)
+            sizes = width.value, rows.value
+        sums = pair_sums(state, state, signal, nonlinear)
+        member = ensemble.Member(*sizes, state.a, state.b, sums)
+        found = ensemble.terms(member, noise_std, k, design, has_limits)
+        return found | {"state": state, "h": sums.h_ab}
+
+    def near_limit() -> Array:
+        tiny = ensemble.TINY_RIDGE * (mu1**2 + mu_star**2)
+        return lax.stop_gradient(at(tiny, has_limits=False)["variance"])
+
     problem = _Problem(
         p_over_n * unit, n_over_d, ridge, mu1, mu_star, signal, nonlinear, noise_std, care.limits
     )
-    found = ensemble.terms(sums, n_over_d, noise_std, k, care.limits)
-    return found | {"shares": shares, "state": state, "df": df, "h": h, "problem": problem}
+    found = at(ridge, care.limits) | {"shares": shares, "problem": problem}
+    return found | ({"near_limit": near_limit} if care.limits else {})
 
 
 def gain_and_cost(few: Mapping[str, Any], many: Mapping[str, Any]) -> tuple[Array, Array]:
     """Solved as differences, so they keep their digits even where the risks agree to rounding."""
+    if not ensemble.are_plain(few, many):
+        return ensemble.gain_and_cost(few, many)
     problem, wide, narrow = many["problem"], few["state"], many["state"]
     above, below = generated_gaussian.learned_fraction_fall(
         problem.p_over_d * (1 / few["shares"]),
@@ -53,7 +77,7 @@ def gain_and_cost(few: Mapping[str, Any], many: Mapping[str, Any]) -> tuple[Arra
         or_one(problem.ridge, jnp.isinf(problem.ridge)),
         problem.mu1, problem.mu_star,
         (many["shares"] - few["shares"]) / problem.p_over_d,
-        wide.a, wide.c, narrow.b, narrow.c, many["df"],
+        wide.a, wide.c, narrow.b, narrow.c, narrow.s + narrow.z,
     )  # fmt: skip
     is_flat = problem.has_limits and below == 0
     s_fall = jnp.where(is_flat, narrow.c - wide.c, above / or_one(below, is_flat))

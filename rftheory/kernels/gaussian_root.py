@@ -16,6 +16,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from rftheory.kernels import generated, generated_gaussian
 from rftheory.kernels.gaps import product_difference, spread_of
+from rftheory.kernels.sizes import Exact
 
 LEAST_PLAIN_ZETA = 0.01
 # The first guess is within a factor of 1.5; the steps then reach 4e-3, 1e-8 and rounding.
@@ -70,6 +71,18 @@ def fixed_point(
     else:
         headroom = 1 - jnp.minimum(psi1, n_over_d)
     return _solve(care, psi1, n_over_d, ridge, mu1, mu_star, excess, headroom)
+
+
+def fixed_point_at(
+    width: Exact, rows: Exact, ridge: Array, mu1: Array, mu_star: Array, care: Care = Care()  # noqa: B008
+) -> State:  # fmt: skip
+    """`fixed_point` for any member's sizes, in units of D."""
+    excess = width.less(rows)
+    if care.near_dimension:
+        headroom = -jnp.where(excess < 0, width.less(1.0), rows.less(1.0))
+    else:
+        headroom = 1 - jnp.minimum(width.value, rows.value)
+    return _solve(care, width.value, rows.value, ridge, mu1, mu_star, excess, headroom)
 
 
 def _rough_cube_root(value: Array) -> Array:

@@ -5,24 +5,26 @@ Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
 # fmt: off
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 
-def sums(s: Array, c: Array, z: Array, signal: Array, nonlinear: Array) -> tuple[Array, ...]:
+def pair_sums(s_a: Any, c_a: Any, z_a: Any, s_b: Any, c_b: Any, z_b: Any, signal: Any, nonlinear: Any) -> tuple[Array, ...]:
     """The sums over the paper's spectrum."""
-    t0 = s*c
+    t0 = c_a*s_b
     t1 = signal**2
     return (
-        jnp.asarray(s + z),  # df
-        jnp.asarray(t0 + z),  # h
-        jnp.asarray(s**2),  # df2
-        jnp.asarray(t1*c**2 + nonlinear**2),  # B
+        jnp.asarray(s_a*s_b),  # G
+        jnp.asarray(c_b*s_a + z_a),  # h_ab
+        jnp.asarray(t0 + z_b),  # h_ba
+        jnp.asarray(t1*c_a*c_b + nonlinear**2),  # B
         jnp.asarray(t0*t1),  # u
     )
 
 
-def learned_fraction_fall(psi1: Array, n_over_d: Array, ridge: Array, mu1: Array, mu_star: Array, inverse_width_rise: Array, a: Array, c: Array, b_narrow: Array, c_narrow: Array, d_narrow: Array) -> tuple[Array, ...]:
+def learned_fraction_fall(psi1: Any, n_over_d: Any, ridge: Any, mu1: Any, mu_star: Any, inverse_width_rise: Any, a: Any, c: Any, b_narrow: Any, c_narrow: Any, d_narrow: Any) -> tuple[Array, ...]:
     """s − s_narrow, between two fixed points."""
     t0 = mu1**2*c*c_narrow
     return (
@@ -31,7 +33,7 @@ def learned_fraction_fall(psi1: Array, n_over_d: Array, ridge: Array, mu1: Array
     )
 
 
-def shared_changes(n_over_d: Array, signal: Array, nonlinear: Array, noise_std: Array, s_fall: Array, s: Array, c: Array, b: Array, h: Array, s_narrow: Array, c_narrow: Array, b_narrow: Array, h_narrow: Array) -> tuple[Array, ...]:
+def shared_changes(n_over_d: Any, signal: Any, nonlinear: Any, noise_std: Any, s_fall: Any, s: Any, c: Any, b: Any, h: Any, s_narrow: Any, c_narrow: Any, b_narrow: Any, h_narrow: Any) -> tuple[Array, ...]:
     """What narrowing the members changes, apart from their own variance."""
     t0 = signal**2
     t1 = t0*s_fall*(c + c_narrow)
@@ -42,7 +44,7 @@ def shared_changes(n_over_d: Array, signal: Array, nonlinear: Array, noise_std: 
     )
 
 
-def state_by_psi1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
+def state_by_psi1(s: Any, c: Any, z: Any, a: Any, b: Any, x: Any, y: Any, psi1: Any, n_over_d: Any, mu1: Any, mu_star: Any) -> tuple[Array, ...]:
     """∂(state)/∂(psi1), by the implicit function theorem."""
     t0 = s*c
     t1 = t0 + z
@@ -61,7 +63,7 @@ def state_by_psi1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y:
     )
 
 
-def state_by_n_over_d(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
+def state_by_n_over_d(s: Any, c: Any, z: Any, a: Any, b: Any, x: Any, y: Any, psi1: Any, n_over_d: Any, mu1: Any, mu_star: Any) -> tuple[Array, ...]:
     """∂(state)/∂(n_over_d), by the implicit function theorem."""
     t0 = s*c
     t1 = t0 + z
@@ -80,7 +82,7 @@ def state_by_n_over_d(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array
     )
 
 
-def state_by_ridge(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
+def state_by_ridge(s: Any, c: Any, z: Any, a: Any, b: Any, x: Any, y: Any, psi1: Any, n_over_d: Any, mu1: Any, mu_star: Any) -> tuple[Array, ...]:
     """∂(state)/∂(ridge), by the implicit function theorem."""
     t0 = s*y
     t1 = psi1*n_over_d/(a*b + (a + b)*(s*c + z))
@@ -98,7 +100,7 @@ def state_by_ridge(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y
     )
 
 
-def state_by_mu1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
+def state_by_mu1(s: Any, c: Any, z: Any, a: Any, b: Any, x: Any, y: Any, psi1: Any, n_over_d: Any, mu1: Any, mu_star: Any) -> tuple[Array, ...]:
     """∂(state)/∂(mu1), by the implicit function theorem."""
     t0 = c**2
     t1 = 2.0*mu1
@@ -123,7 +125,7 @@ def state_by_mu1(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: 
     )
 
 
-def state_by_mu_star(s: Array, c: Array, z: Array, a: Array, b: Array, x: Array, y: Array, psi1: Array, n_over_d: Array, mu1: Array, mu_star: Array) -> tuple[Array, ...]:
+def state_by_mu_star(s: Any, c: Any, z: Any, a: Any, b: Any, x: Any, y: Any, psi1: Any, n_over_d: Any, mu1: Any, mu_star: Any) -> tuple[Array, ...]:
     """∂(state)/∂(mu_star), by the implicit function theorem."""
     t0 = 2.0*mu_star
     t1 = a + b

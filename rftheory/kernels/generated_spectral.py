@@ -5,31 +5,35 @@ Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
 # fmt: off
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 
-def mode_sums(s: Array, c: Array, power: Array) -> tuple[Array, ...]:
+def mode_sums(s_a: Any, c_a: Any, s_b: Any, c_b: Any, power: Any) -> tuple[Array, ...]:
     """What one mode adds to each sum."""
-    t0 = s*c
+    t0 = c_a*s_b
     return (
-        jnp.asarray(t0),  # h
-        jnp.asarray(s**2),  # df2
-        jnp.asarray(c**2*power),  # B
+        jnp.asarray(s_a*s_b),  # G
+        jnp.asarray(c_b*s_a),  # h_ab
+        jnp.asarray(t0),  # h_ba
+        jnp.asarray(c_a*c_b*power),  # B
         jnp.asarray(t0*power),  # u
     )
 
 
-def unsampled(h: Array, df2: Array, B: Array, u: Array, c2: Array) -> tuple[Array, ...]:
-    """The population's sums, from a sample's at the ridge r."""
+def unsampled(G: Any, h_ab: Any, h_ba: Any, B: Any, u: Any, c2: Any) -> tuple[Array, ...]:
+    """The population's sums, from a sample's at the ridges r_a and r_b."""
     t0 = (1.0/c2)
-    t1 = c2 + h
-    t2 = c2 + df2 + 2.0*h
+    t1 = c2 + h_ba
+    t2 = t1 + G + h_ab
     t3 = t0*t2
     return (
-        jnp.asarray(t0*t1*h),  # h
-        jnp.asarray(t0*(c2*df2 - h**2)),  # df2
+        jnp.asarray(t0*(G*c2 - h_ab*h_ba)),  # G
+        jnp.asarray(t0*t1*h_ab),  # h_ab
+        jnp.asarray(t0*h_ba*(c2 + h_ab)),  # h_ba
         jnp.asarray(t3*B),  # B
-        jnp.asarray(t3*(-B*h + c2*u)/t1),  # u
+        jnp.asarray(t3*(-B*h_ba + c2*u)/t1),  # u
         jnp.asarray(t1/t2),  # inverse_kappa_times_r
     )

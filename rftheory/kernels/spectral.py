@@ -15,7 +15,9 @@ from jax.custom_derivatives import SymbolicZero
 
 from rftheory.core.comparison import zero_where
 from rftheory.kernels import ensemble, generated
-from rftheory.kernels.gaps import product_difference, smaller_gap
+from rftheory.kernels.gaps import smaller_gap
+from rftheory.kernels.products import Sums
+from rftheory.kernels.sizes import Design, Exact
 
 PANELS, NODES = 200, 20
 """Panel i covers log r = 2i + 1 − PANELS ± 1. The sums' poles lie π off the real axis."""
@@ -77,21 +79,27 @@ def _at(tables: Sequence[Array], panel: Array, offset: Array) -> list[Array]:
     return lax.scan(step, start, rows, reverse=True, unroll=5)[0]
 
 
+def fixed_point(table: Table, width: Exact, rows: Exact, ridge: Array) -> State:
+    """The state for a member of these sizes. `ridge` is λ/D in units of the trace."""
+    excess = width.less(rows)
+    slips = (0.0 if size.slip is None else size.slip for size in (width, rows))
+    return _solve(table, width.value, rows.value, ridge, excess, jnp.where(excess < 0, *slips))
+
+
 @jax.custom_jvp
-def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridge: Array) -> State:
-    """The state for members of width budget/shares. `ridge` is λ/D in units of the trace.
+def _solve(
+    table: Table, width: Array, samples: Array, ridge: Array, excess: Array, slip: Array
+) -> State:
+    """`excess` is p − N, and `slip` is what rounding took from the smaller of them.
 
     As for the paper's case, it solves df + gap = min(p, N). The left side is concave in 1/r, so
     Newton's method converges from the panel's upper edge without overshooting.
     """
-    one = jnp.ones_like(budget)
-    excess = product_difference(budget, one, shares, samples) / shares
-    (load,) = generated.load(budget / shares, samples, jnp.where(jnp.isinf(ridge), 0.0, ridge))
+    one, size = jnp.ones_like(width), Exact(jnp.where(excess < 0, width, samples), slip)
+    (load,) = generated.load(width, samples, jnp.where(jnp.isinf(ridge), 0.0, ridge))
 
     def modes_to_spare(panel: Array) -> Array:
-        above = _lookup(table.above, panel)
-        by_width = product_difference(above, shares, budget, one) / shares
-        return jnp.where(excess < 0, by_width, above - samples)
+        return -size.less(_lookup(table.above, panel))
 
     def gap_of(inverse_kappa: Array) -> Array:
         # At the ridgeless peak the square root would give the gap a slope of NaN.
@@ -107,7 +115,7 @@ def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridg
         higher = jnp.minimum(panel + (128 >> step).astype(panel.dtype), PANELS - 1)
         return jnp.where(is_below_root(higher), higher, panel)
 
-    panel = lax.fori_loop(0, 8, bisect, jnp.zeros(budget.shape, jnp.int32))
+    panel = lax.fori_loop(0, 8, bisect, jnp.zeros(width.shape, jnp.int32))
     saturated, spare = ~is_below_root(jnp.zeros_like(panel)), modes_to_spare(panel)
     frozen = jnp.isinf(ridge) | (panel == PANELS - 1)
     saturated &= ~frozen
@@ -134,7 +142,7 @@ def fixed_point(table: Table, budget: Array, shares: Array, samples: Array, ridg
 
     x, *sums = _at(table[2:7], panel, offset)
     gap = jnp.where(saturated, jnp.abs(spare), gap_of(x))
-    gap = jnp.where(frozen, jnp.minimum(budget / shares, samples), gap)
+    gap = jnp.where(frozen, size.value, gap)
     # A sampled spectrum's u and df2 are estimates of positive numbers.
     h, df2, bias, u = (jnp.maximum(value, 0.0) for value in sums)
     return State(
@@ -168,23 +176,21 @@ _last_order_where.defjvps(
 )
 
 
-def _fixed_point_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[State, State]:
-    """The rule calls `fixed_point` again, so it also gives the higher derivatives."""
-    table, budget, shares, samples, _ = primals
-    state, width = fixed_point(*primals), budget / shares
+def _solve_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[State, State]:
+    """The rule calls `_solve` again, so it also gives the higher derivatives."""
+    table, width, samples, *_ = primals
+    state = _solve(*primals)
     log_r, x, a, b, h, df2, _, u = state
     known = (width, samples, x, df2, h, a, b)
-    by_width = jnp.stack(generated.root_by_p(*known))
     by_ridge = jnp.stack(generated.root_by_ridge(*known))
     rates = (
-        by_width / shares[None],
-        -by_width * (width / shares)[None],
+        jnp.stack(generated.root_by_p(*known)),
         jnp.stack(generated.root_by_N(*known)),
         _last_order_where((h < _PLATEAU * df2)[None], by_ridge),
     )
     log_x_change, a_change, b_change = sum(
         rate * tangent[None]
-        for rate, tangent in zip(rates, tangents[1:], strict=True)
+        for rate, tangent in zip(rates, tangents[1:4], strict=True)
         if not isinstance(tangent, SymbolicZero)
     )  # type: ignore[misc]
     # Where λ = 0 meets a threshold the risk has a pole or a kink, and so has no slope.
@@ -200,25 +206,45 @@ def _fixed_point_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tup
     )  # fmt: skip
 
 
-fixed_point.defjvp(_fixed_point_jvp, symbolic_zeros=True)
+_solve.defjvp(_solve_jvp, symbolic_zeros=True)
+
+
+def is_flat(table: Table, state: State) -> Array:
+    """Whether κ has reached zero."""
+    return (state.log_r == _BELOW_TABLE) & table.has_finite_rank
+
+
+def ridge_of_sums(state: State) -> Array:
+    """The r at which the state's sums were taken."""
+    return jnp.exp(state.log_r + jnp.where(state.log_r == _BELOW_TABLE, 2.0, 0.0))
+
+
+def own_sums(table: Table, state: State) -> Sums:
+    """Of a member with itself, or with another of the same κ."""
+    flat = is_flat(table, state)
+    h, bias, u = (zero_where(flat, value) for value in (state.h, state.B, state.u))
+    u_over_h = lax.stop_gradient(state.u / jnp.where(flat, state.h, 1.0))
+    return Sums(state.df2, h, h, jnp.where(flat, table.least_bias, 0.0) + bias, u, u_over_h)
 
 
 def kernel(
     *, width: Array, samples: Array, ridge: Array, k: Array, noise_std: Array, split: Array,
-    constants: Table,
+    constants: Table, **keywords: Array,
 ) -> dict[str, Any]:  # fmt: skip
-    """K members' risk, with the `log_r` and the `sums` that it came from."""
-    table, shares = constants, ensemble.shares_of(k, split)
-    state = fixed_point(table, width, shares, samples, ridge / table.ridge_unit)
-    flat = (state.log_r == _BELOW_TABLE) & table.has_finite_rank
-    sums = ensemble.Sums(
-        a=state.a,
-        b=state.b,
-        h=zero_where(flat, state.h),
-        df2=state.df2,
-        B=jnp.where(flat, table.least_bias, 0.0) + zero_where(flat, state.B),
-        u=zero_where(flat, state.u),
-        u_over_h=lax.stop_gradient(state.u / jnp.where(flat, state.h, 1.0)),
-    )
-    found = ensemble.terms(sums, samples, noise_std * table.noise_unit, k)
-    return found | {"shares": shares, "sums": sums, "log_r": state.log_r}
+    """K members' risk, with the `member` and the `log_r` behind it. `keywords` are a `Design`'s."""
+    table, shares, design = constants, ensemble.shares_of(k, split), Design(**keywords)
+    sizes = design.exact_sizes(Exact(width), samples, shares, k)
+
+    def at(ridge: Array, has_limits: bool) -> dict[str, Any]:
+        state = fixed_point(table, *sizes, ridge)
+        values = (size.value for size in sizes)
+        member = ensemble.Member(*values, state.a, state.b, own_sums(table, state))  # type: ignore[call-arg]
+        found = ensemble.terms(member, noise_std * table.noise_unit, k, design, has_limits)
+        return found | {"member": member, "log_r": state.log_r}
+
+    def near_limit() -> Array:
+        tiny = jnp.full_like(ridge, ensemble.TINY_RIDGE)
+        return lax.stop_gradient(at(tiny, has_limits=False)["variance"])
+
+    found = at(ridge / table.ridge_unit, has_limits=True)
+    return found | {"shares": shares, "near_limit": near_limit}

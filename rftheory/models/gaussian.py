@@ -1,5 +1,6 @@
 """The paper's case: random-feature ridge regression on Gaussian inputs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,14 @@ from rftheory.activations.resolution import ACTIVATION
 from rftheory.core.batching import LEAST_TILED
 from rftheory.core.checks import SPLIT
 from rftheory.core.model import Model, Setting
+from rftheory.core.parameters import ANOVA, DESIGN
 from rftheory.core.results import Floats, Risk
 from rftheory.kernels import gaussian
 from rftheory.kernels.gaussian_root import LEAST_PLAIN_ZETA, Care
+from rftheory.models.equal_members import EqualMembers
 
 
-class _Gaussian(Model):
+class _Gaussian(EqualMembers):
     rounding = 1e-14
     has_exact_chi = True
 
@@ -35,19 +38,13 @@ class _Gaussian(Model):
         kernel_trace = setting.numbers["mu1"] ** 2 + setting.numbers["mu_star"] ** 2
         return kernel_trace if name == "ridge" else 1.0
 
-    def thresholds(self, name: str, setting: Setting) -> list[Floats]:
-        """Where the single model's width, or a member's, meets N or D; or where N meets D."""
-        arrays = setting.arrays
-        if name not in ("p_over_n", "p_over_d", "n_over_d"):
-            return []
-        counts = (np.ones_like(arrays["k"]), arrays["k"])
-        if name != "n_over_d":
-            samples = arrays["n_over_d"]
-            sizes = (1, 1 / samples) if name == "p_over_n" else (samples, 1)
-            return [count * size for size in sizes for count in counts]
-        if "p_over_d" in arrays:
-            return [counts[0], *(arrays["p_over_d"] / count for count in counts)]
-        return [counts[0], *(count / arrays["p_over_n"] for count in counts)]
+    def sizes(self, arrays: Mapping[str, Any]) -> tuple[Floats, Floats, float]:
+        samples = arrays["n_over_d"]
+        return (
+            arrays["p_over_d"] if "p_over_d" in arrays else arrays["p_over_n"] * samples,
+            samples,
+            1,
+        )
 
     def target_power(self, setting: Setting) -> Floats | float:
         return setting.arrays["signal"] ** 2 + setting.arrays["nonlinear"] ** 2
@@ -55,9 +52,10 @@ class _Gaussian(Model):
 
 GAUSSIAN: Model = _Gaussian(
     "Gaussian inputs",
-    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", "signal", "noise_std", "nonlinear"],
+    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", *DESIGN, "signal", "noise_std", "nonlinear"],
     Risk.field_names(),
     gaussian.kernel,
     choices=[ACTIVATION, SPLIT],
+    extras=ANOVA,
     gain_and_cost=gaussian.gain_and_cost,
 )

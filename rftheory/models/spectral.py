@@ -1,27 +1,30 @@
 """Random-feature ridge regression for any kernel spectrum: a given one, or a data set's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rftheory.core.checks import SPLIT
-from rftheory.core.model import Model, Setting
-from rftheory.core.parameters import PARAMETERS
+from rftheory.core.model import Setting
+from rftheory.core.parameters import ANOVA, DESIGN, PARAMETERS
 from rftheory.core.results import Floats, Risk
-from rftheory.kernels import ensemble, spectral
+from rftheory.kernels import ensemble, mixtures, spectral
+from rftheory.models.equal_members import EqualMembers, member_shares
 from rftheory.models.spectra import cautions, tabulation, uncertainty
 from rftheory.models.spectra.modes import Modes
 
 # A data set's own label noise is already part of its target, so none is added by default.
 _NOISE = replace(PARAMETERS["noise_std"], default=0)
-SPECTRAL_PARAMETERS = (*(PARAMETERS[n] for n in ("width", "samples", "ridge", "k")), _NOISE)
+_SIZES = ("width", "samples")
+SPECTRAL_PARAMETERS = (*(PARAMETERS[name] for name in (*_SIZES, "ridge", "k", *DESIGN)), _NOISE)
 
 
-class SpectralModel(Model):
+class SpectralModel(EqualMembers):
     rounding = 1e-11
 
     def __init__(self, modes: Modes) -> None:
@@ -32,34 +35,38 @@ class SpectralModel(Model):
             spectral.kernel,
             choices=[SPLIT],
             constants=tabulation.tabulate(modes),
+            extras=ANOVA,
             gain_and_cost=ensemble.gain_and_cost,
         )
         self.modes, self.ridge_unit = modes, float(self.constants.ridge_unit)
         least = modes.eigenvalues[modes.eigenvalues > 0].min(initial=modes.trace) / modes.trace
         self.search_decades = (math.floor(math.log10(max(least, tabulation.SMALLEST))) - 12, 10)
 
+    @cached_property
+    def condensed(self) -> mixtures.Modes:
+        return tabulation.condense(self.modes)
+
     def attributes(self, setting: Setting) -> dict[str, Any]:
         modes = self.modes
         sample = {} if modes.rows is None else {"activation": modes.activation, "rows": modes.rows}
         return {"input_dim": modes.input_dim, **setting.recorded, **sample}
 
-    def _widths(self, setting: Setting, compares: bool) -> tuple[Floats, Floats]:
-        """Of the widest model involved, and of a member."""
-        width, k = setting.arrays["width"], setting.arrays.get("k", 1)
-        member = width / k if setting.numbers["split"] else width
-        return width if compares else member, member
+    def _extremes(self, setting: Setting, compares: bool) -> tuple[Floats, Floats, Floats]:
+        """The most modes that any model involved can use, and a member's width and rows."""
+        shares, budget, samples = member_shares(setting), *(setting.arrays[n] for n in _SIZES)
+        width, rows = budget * shares[0], samples * shares[1]
+        return np.minimum(budget, samples) if compares else np.minimum(width, rows), width, rows
 
     def in_range(self, setting: Setting, compares: bool) -> None:
-        if self.modes.rows is not None and setting.arrays.keys() >= {"width", "samples"}:
-            widest, _ = self._widths(setting, compares)
-            cautions.check_range(self.modes.rows, widest, setting.arrays["samples"])
+        super().in_range(setting, compares)
+        if self.modes.rows is not None and setting.arrays.keys() >= {*_SIZES}:
+            cautions.check_range(self.modes.rows, self._extremes(setting, compares)[0])
 
     def cautions(self, setting: Setting, compares: bool) -> Iterator[str]:
-        arrays = setting.arrays
-        if self.modes.rows is not None and arrays.keys() >= {"width", "samples"}:
+        if self.modes.rows is not None and setting.arrays.keys() >= {*_SIZES}:
             yield from cautions.about_question(
-                self.modes.rows, self.ridge_unit, *self._widths(setting, compares),
-                arrays["samples"], arrays.get("ridge", np.array(np.inf)),
+                self.modes.rows, self.ridge_unit, *self._extremes(setting, compares),
+                setting.arrays.get("ridge", np.array(np.inf)),
             )  # fmt: skip
 
     def scale(self, name: str, setting: Setting) -> Floats | float:
@@ -75,8 +82,9 @@ class SpectralModel(Model):
         if rows is None:
             return low, high
         if name == "ridge":
-            _, member = self._widths(setting, compares=False)
-            return cautions.least_ridge(self.ridge_unit, member, arrays["samples"]), high
+            return cautions.least_ridge(self.ridge_unit, *self._extremes(setting, False)[1:]), high
+        if name == "subsample":
+            return np.minimum(1 / arrays["samples"], 0.5), high
         if name == "k" and setting.numbers["split"]:
             return low, np.maximum(np.floor(arrays["width"]), 1)
         if name in ("width", "samples"):
@@ -84,16 +92,9 @@ class SpectralModel(Model):
             return fewest, np.where(self.scale(name, setting) > rows, rows, high)
         return low, high
 
-    def thresholds(self, name: str, setting: Setting) -> list[Floats]:
-        """Where the single model's width, or a member's, meets N or the number of modes."""
-        if name not in ("width", "samples"):
-            return []
-        arrays, modes = setting.arrays, self.modes
-        counts = (np.ones_like(arrays["k"]), arrays["k"])
-        rank = max(modes.multiplicity[modes.eigenvalues > 0].sum(), 1)
-        if name == "samples":
-            return [rank * counts[0], *(arrays["width"] / count for count in counts)]
-        return [count * size for size in (arrays["samples"], rank) for count in counts]
+    def sizes(self, arrays: Mapping[str, Any]) -> tuple[Floats, Floats, float]:
+        rank = max(self.modes.multiplicity[self.modes.eigenvalues > 0].sum(), 1)
+        return arrays["width"], arrays["samples"], rank
 
     def target_power(self, setting: Setting) -> Floats | float:
         return self.modes.total_power
@@ -107,5 +108,6 @@ class SpectralModel(Model):
     ) -> dict[str, Floats]:
         if self.modes.scatter is None:
             return super().standard_errors(setting, baseline)
-        single = baseline or setting.with_arrays(k=np.ones_like(setting.arrays["k"]))
-        return uncertainty.standard_errors(self.modes.scatter, setting, single)
+        return uncertainty.standard_errors(
+            self.modes.scatter, setting, baseline or setting.single()
+        )

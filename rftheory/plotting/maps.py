@@ -75,7 +75,7 @@ def plot_phase_map(
         is_single = (
             xr.DataArray(field.coords.get("k", 0) == 1).broadcast_like(field).transpose(y, x)
         )
-        defined = np.ma.masked_where(is_single.values, finite)
+        defined = np.ma.masked_where(is_single.values & (finite == 0), finite)
         ax.contour(field[x], field[y], defined, levels=[0], colors="black", linewidths=0.9)
     if colorbar:
         is_clipped = (abs(values) > top).any()

@@ -1,5 +1,6 @@
 """`to_jax`: compile a user's expression with the generator that writes the kernels."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
@@ -9,68 +10,80 @@ import sympy as sp
 from jax import Array
 
 from rftheory.activations import resolution
-from rftheory.core import checks, domains
+from rftheory.core import checks
 from rftheory.core.batching import Elementwise
 from rftheory.core.codegen import function_source, load
-from rftheory.core.parameters import PARAMETERS
 from rftheory.core.results import Floats
-from rftheory.kernels.gaussian_root import fixed_point
 from rftheory.symbolic import evaluation, isotropic
 from rftheory.symbolic import symbols as sym
-from rftheory.symbolic.isotropic import state_symbols
 from rftheory.symbolic.quantities import detach
+from rftheory.symbolic.roots import state_symbols
 from rftheory.symbolic.signature import Signature, as_expression, in_given_symbols
 from rftheory.symbolic.stabilise import stabilise
 
 MAX_LIMIT_POINTS = 10_000
 """The most 0/0 points in one call. Each takes some milliseconds in mpmath."""
-_OURS = {symbol.name for symbol in sym.PARAMETERS}
 
 
-class _Program:
+class Program:
     """Generated code for one way of calling: one budget argument, and one value of `split`."""
 
-    def __init__(self, expr: sp.Expr, is_split: bool) -> None:
-        points, (plain,) = detach([expr], is_split)
-        symbols = sorted(expr.free_symbols - {sym.split}, key=str)
+    def __init__(self, exprs: list[sp.Expr], is_split: bool = True) -> None:
+        points, plain = detach(exprs, is_split)
+        symbols = sorted(sp.Tuple(*exprs).free_symbols - {sym.split}, key=str)
         self.names = [symbol.name for symbol in symbols]
         # A user's symbol can have any name, and none of them may reach the source.
         safe = {
             s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)
         }
         known = list(safe.values())
-        functions = []
-        for index, (p_over_n, n_over_d, ridge, k, mu1, mu_star) in enumerate(points):
-            # The solver multiplies the budget by its unit exactly; P/D must not be divided first.
-            is_per_dimension = p_over_n.has(sym.p_over_d)
-            budget, unit = (
-                (p_over_n * n_over_d, sp.S.One) if is_per_dimension else (p_over_n, n_over_d)
+
+        def source(name: str, values: Iterable[sp.Expr]) -> str:
+            return function_source(
+                name, known, {str(i): v.xreplace(safe) for i, v in enumerate(values)}
             )
-            values = {"budget": budget, "unit": unit, "shares": k, "n_over_d": n_over_d}
-            values |= {"ridge": ridge, "mu1": mu1, "mu_star": mu_star}
-            outputs = {name: value.xreplace(safe) for name, value in values.items()}
-            functions.append(function_source(f"point_{index}", known, outputs))
-            known = [*known, *state_symbols(index)]
-            plain = _restore_infinite_x(plain, state_symbols(index))
-        functions.append(function_source("value", known, {"result": plain.xreplace(safe)}))
+
+        functions = []
+        for index, point in enumerate(points):
+            functions.append(source(f"point_{index}", point.root.inputs(point.arguments)))
+            known = [*known, *(state := state_symbols(point, index))]
+            if point.root.state == isotropic.STATE:
+                plain = [_restore_infinite_x(expr, state) for expr in plain]
+        functions.append(source("value", plain))
 
         self.source = "\n\n".join(functions)
-        self._point_count = len(points)
+        self._roots = [point.root for point in points]
         self._namespace = load(self.source)
-        self.traceable = jax.jit(self._evaluate)
-        self.on_host = Elementwise(lambda *inputs: [self._evaluate(*inputs)])
+        self.traceable = jax.jit(self.evaluate)
+        self.on_host = Elementwise(self.evaluate)
 
-    def _evaluate(self, like: Array, *inputs: Array) -> Array:
-        def filled(value: Array) -> Array:
-            return jnp.broadcast_to(jnp.asarray(value, jnp.float64), like.shape)
+    def evaluate(self, like: Array, *inputs: Array) -> list[Array]:
+        """Each expression, in the shape of `like`. `inputs` follow `names`."""
 
-        for index in range(self._point_count):
-            point = [filled(value) for value in self._namespace[f"point_{index}"](*inputs)]
-            # `subs` can move a point out of the model's domain, where the solver means nothing.
-            exists = (jnp.stack(point[:4]) > 0).all(0) & (point[4] >= 0)
-            state = fixed_point(*point)  # type: ignore[arg-type]
-            inputs = (*inputs, *(jnp.where(exists, part, jnp.nan) for part in state))
-        return filled(self._namespace["value"](*inputs)[0])
+        def called(name: str) -> list[Array]:
+            values = self._namespace[name](*inputs)
+            return [
+                jnp.broadcast_to(jnp.asarray(value, jnp.float64), like.shape) for value in values
+            ]
+
+        for index, root in enumerate(self._roots):
+            inputs = (*inputs, *root.solve(*called(f"point_{index}")))
+        return called("value")
+
+
+def limits_of(expr: sp.Expr, cells: Mapping[str, Floats], is_split: bool = True) -> list[float]:
+    """By mpmath, in cells where float64 reads 0/0. Each array lists them."""
+    if (count := len(next(iter(cells.values())))) > MAX_LIMIT_POINTS:
+        raise ValueError(
+            f"the expression is undefined or 0/0 at {count:,} points, past the limit of "
+            f"{MAX_LIMIT_POINTS:,}; use a positive ridge, or one of derive().limits"
+        )
+    found = []
+    for values in zip(*cells.values(), strict=True):
+        exact = (sp.Rational(v) if np.isfinite(v) else sp.Float(v) for v in values)
+        point = dict(zip(cells, exact, strict=True))
+        found.append(float(evaluation.evaluate_exact([expr], point, is_split, dps=17)[0]))
+    return found
 
 
 def _restore_infinite_x(expr: sp.Expr, state: tuple[sp.Symbol, ...]) -> sp.Expr:
@@ -80,14 +93,6 @@ def _restore_infinite_x(expr: sp.Expr, state: tuple[sp.Symbol, ...]) -> sp.Expr:
     stored = sp.Dummy()
     expr = expr.replace(lambda e: e.is_Mul and {x, z} <= set(e.args), lambda e: e / x * stored)
     return expr.xreplace({x: named[sym.y] / c, stored: x})
-
-
-def _domains(given: dict[str, Any], is_split: bool) -> dict[str, domains.Domain]:
-    """A user's own symbols take any real value."""
-    return {
-        name: PARAMETERS[name].domain_when(is_split) if name in _OURS else domains.ANY
-        for name in given
-    }
 
 
 def _moments(activation: Any) -> dict[str, Any]:
@@ -104,7 +109,7 @@ class CompiledExpression:
     def __init__(self, expr: sp.Expr) -> None:
         self.expr = expr
         self._signature = Signature.of([expr])
-        self._programs: dict[tuple[bool, bool], _Program] = {}
+        self._programs: dict[tuple[bool, bool], Program] = {}
         self.source = self._program({}, True).source
         """The generated Python."""
 
@@ -114,46 +119,39 @@ class CompiledExpression:
     def __call__(self, **parameters: Any) -> Any:
         if checks.is_traced(parameters):
             return self.kernel(**parameters)
-        given, activation, is_split = self._signature.bind(parameters)
-        arrays = checks.checked_arrays(given, _domains(given, is_split))
-        arrays |= {name: np.asarray(value) for name, value in _moments(activation).items()}
-        program, shape = self._program(given, is_split), checks.broadcast_shape(arrays)
-        (values,) = program.on_host([0.0, *(arrays[name] for name in program.names)], shape)
-        return self._fill_in_limits(np.asarray(values), arrays, is_split)[()]
+        arrays, is_split = self._bind(parameters, checks.checked_arrays)
+        arrays = {name: np.asarray(value) for name, value in arrays.items()}
+        program, shape = self._program(arrays, is_split), checks.broadcast_shape(arrays)
+        values = np.asarray(
+            program.on_host([0.0, *map(arrays.__getitem__, program.names)], shape)[0]
+        )
+        if (is_lost := np.isnan(values)).any():
+            cells = {name: np.broadcast_to(array, shape)[is_lost] for name, array in arrays.items()}
+            values[is_lost] = limits_of(self.expr, cells, is_split)
+        return values[()]
 
     def kernel(self, **parameters: Any) -> Array:
         """Always traceable: returns a JAX array, needs 64-bit JAX, and leaves 0/0 as NaN."""
-        given, activation, is_split = self._signature.bind(parameters)
-        known = checks.traceable_arrays(given, _domains(given, is_split)) | _moments(activation)
+        known, is_split = self._bind(parameters, checks.traceable_arrays)
         arrays = {name: jnp.asarray(value, jnp.float64) for name, value in known.items()}
         shape = checks.broadcast_shape(arrays)
         arrays = {name: jnp.broadcast_to(array, shape) for name, array in arrays.items()}
-        program = self._program(given, is_split)
-        return program.traceable(arrays["k"], *(arrays[name] for name in program.names))
+        program = self._program(known, is_split)
+        return program.traceable(arrays["k"], *(arrays[name] for name in program.names))[0]
 
-    def _program(self, given: dict[str, Any], is_split: bool) -> _Program:
+    def _bind(self, parameters: Mapping[str, Any], check: Any) -> tuple[dict[str, Any], bool]:
+        given, activation, is_split = self._signature.bind(parameters)
+        arrays = check(given, {name: self._signature.domain(name, is_split) for name in given})
+        arrays |= _moments(activation)
+        self._signature.check(arrays)
+        return arrays, is_split
+
+    def _program(self, given: dict[str, Any], is_split: bool) -> Program:
         key = ("p_over_d" in given, is_split)
         if key not in self._programs:
             (expr,) = in_given_symbols([self.expr], given)
-            self._programs[key] = _Program(stabilise(expr), is_split)
+            self._programs[key] = Program([stabilise(expr)], is_split)
         return self._programs[key]
-
-    def _fill_in_limits(self, values: Floats, arrays: dict[str, Floats], is_split: bool) -> Floats:
-        undecided = np.argwhere(np.isnan(values))
-        if len(undecided) > MAX_LIMIT_POINTS:
-            raise ValueError(
-                f"the expression is undefined or 0/0 at {len(undecided):,} points, past the limit "
-                f"of {MAX_LIMIT_POINTS:,}; use a positive ridge, or one of derive().limits"
-            )
-        for index in map(tuple, undecided):
-            point = {
-                name: np.broadcast_to(array, values.shape)[index] for name, array in arrays.items()
-            }
-            exact = {n: sp.Rational(v) if np.isfinite(v) else sp.Float(v) for n, v in point.items()}
-            values[index] = float(
-                evaluation.evaluate_exact([self.expr], exact, is_split, dps=17)[0]
-            )
-        return values
 
 
 def to_jax(expr: sp.Expr) -> CompiledExpression:

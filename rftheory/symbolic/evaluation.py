@@ -11,7 +11,7 @@ import mpmath as mp
 import sympy as sp
 
 from rftheory.core import checks
-from rftheory.core.parameters import PARAMETERS
+from rftheory.core.domains import Domain
 from rftheory.symbolic import activation_moments
 from rftheory.symbolic.precise import GUARD_DIGITS, Precise
 from rftheory.symbolic.quantities import detach
@@ -28,11 +28,12 @@ def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) 
     given, activation, is_split = signature.bind(parameters)
     exact = {name: _exact(name, value, dps) for name, value in given.items()}
     for name, value in exact.items():
-        _check_domain(name, value, is_split)
+        _check_domain(name, value, signature.domain(name, is_split))
     if isinstance(activation, tuple | list) and len(activation) == 2:
         activation = tuple(_exact("activation", moment, dps) for moment in activation)
     if activation is not None:
         exact |= activation_moments.to_digits(activation, dps + GUARD_DIGITS)
+    signature.check({name: float(value) for name, value in exact.items()})
     return evaluate_exact(exprs, exact, is_split, dps)
 
 
@@ -48,12 +49,10 @@ def _prepared(exprs: tuple[sp.Expr, ...], is_split: bool) -> Precise:
     return Precise(*detach(list(exprs), is_split))
 
 
-def _check_domain(name: str, value: sp.Expr, is_split: bool) -> None:
-    if name in PARAMETERS:
-        domain = PARAMETERS[name].domain_when(is_split)
-        is_whole = not domain.is_whole or value.is_Integer or value.is_infinite
-        if not (value.is_comparable and is_whole and domain.has_meaning(value)):
-            raise domain.refusal(name, float(value))
+def _check_domain(name: str, value: sp.Expr, domain: Domain) -> None:
+    is_whole = not domain.is_whole or value.is_Integer or value.is_infinite
+    if not (value.is_comparable and is_whole and domain.has_meaning(value)):
+        raise domain.refusal(name, float(value))
 
 
 def _exact(name: str, value: Any, dps: int) -> sp.Expr:

@@ -1,4 +1,4 @@
-"""The risk of a K-split ensemble for any kernel spectrum, from four starting relations.
+"""The risk of a K-split ensemble for any kernel spectrum, as a case of the pair relation.
 
 df(κ) and t(κ) stay unknown functions throughout. The results agree with d'Ascoli et al. (2020),
 Mei and Montanari (2019) and Ruben et al. (2024).
@@ -9,9 +9,13 @@ from functools import cache
 
 import sympy as sp
 
+from rftheory.symbolic import pair
 from rftheory.symbolic.cancellation import cancellation_free, prove_equal
+from rftheory.symbolic.design_terms import design_terms
+from rftheory.symbolic.designs import Ensemble
 from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
 from rftheory.symbolic.symbols import (
+    TERMS,
     B,
     D,
     Delta,
@@ -21,6 +25,7 @@ from rftheory.symbolic.symbols import (
     b,
     df,
     df2,
+    df_of_kappa,
     h,
     k,
     kappa,
@@ -28,23 +33,23 @@ from rftheory.symbolic.symbols import (
     p,
     positive,
     ridge,
+    samples,
+    t_of_kappa,
     u,
     x,
 )  # fmt: skip
-
-df_of_kappa = sp.Function("df")(kappa)
-t_of_kappa = sp.Function("t")(kappa)
 
 # Relations 1 and 2: drawing p features, and then N samples, each rescales the ridge.
 KAPPA1 = kappa * (1 - df_of_kappa / p)
 RIDGE = D * KAPPA1 * (1 - df_of_kappa / N)
 
+ONE_ROOT = {pair.h_ab: h, pair.h_ba: h, pair.G: df2, pair.u: u, pair.B: B}
+"""The names of the pair's sums for two members with the same κ."""
 # Each of these is positive for every spectrum.
 DEFINITIONS = {
-    h: -kappa * df_of_kappa.diff(kappa),
-    df2: df_of_kappa + kappa * df_of_kappa.diff(kappa),
-    u: kappa * t_of_kappa.diff(kappa),
-    B: t_of_kappa - kappa * t_of_kappa.diff(kappa),
+    ONE_ROOT[name]: value
+    for name, value in pair.sums(df_of_kappa, t_of_kappa, is_one_root=True).items()
+} | {
     a: p - df_of_kappa,
     b: N - df_of_kappa,
 }
@@ -64,15 +69,14 @@ class GeneralForm(Formulas):
     """The training error divided by the test error against noisy labels."""
 
 
-def _error_product(scale: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
-    """Relations 3 and 4: R, γ and (R + γτ²)/(1 − γ), differentiating with respect to `scale`."""
+def _published_product(scale: sp.Expr) -> sp.Expr:
+    """The known risk of one member, for `scale` = κ₁, or the product of two, for `scale` = κ."""
 
     def log_derivative(function: sp.Expr) -> sp.Expr:
         return scale * function.diff(kappa) / scale.diff(kappa)
 
-    unexplained = t_of_kappa - log_derivative(t_of_kappa)
     gamma = (df_of_kappa + log_derivative(df_of_kappa)) / N
-    return unexplained, gamma, (unexplained + gamma * noise_std**2) / (1 - gamma)
+    return (t_of_kappa - log_derivative(t_of_kappa) + gamma * noise_std**2) / (1 - gamma)
 
 
 @cache
@@ -112,80 +116,72 @@ def residual() -> sp.Expr:
     return a * b - load() * x
 
 
+FIXED_POINT = equation(ridge / D, RIDGE / D)
+ROOT_STEPS = (
+    Step(
+        "Drawing a member's p features rescales its effective ridge κ. Here df(κ) = Σ η/(η + κ) "
+        "and t(κ) = Σ w²κ/(η + κ) are unknown functions.",
+        (equation("kappa1", KAPPA1),),
+    ),
+    Step(
+        "Drawing its N samples rescales it again, which fixes κ. The physical root has "
+        "df < min(N, p).",
+        (FIXED_POINT,),
+    ),
+)
+
+
 @cache
 def derive_general() -> GeneralForm:
-    unexplained, gamma, single = _error_product(KAPPA1)
-    bias, gamma_e, pair = _error_product(kappa)
-
-    # The K-split risk is pair + (single − pair)/K; τ² marks the noise in each part.
-    own = single - pair
-    pair_noiseless, own_noiseless = pair.subs(noise_std, 0), own.subs(noise_std, 0)
-    noise_shared = tidy(pair - pair_noiseless)
-    terms = {
-        "bias": tidy(bias),
-        "samp": tidy(pair_noiseless - bias),
-        "init": tidy(own_noiseless) / k,
-        "noise": noise_shared + tidy(own - own_noiseless) / k,
-    }
-    total = sp.Add(*terms.values())
-    prove_equal(
-        eliminate(total.xreplace({Delta: _determinant()})),
-        eliminate(single / k + (1 - 1 / k) * pair),
+    found = design_terms(Ensemble.equal())
+    terms = {name: found.terms[name].xreplace({samples: N}) for name in TERMS}
+    single, two = (
+        found.definitions[name].xreplace({samples: N}) for name in found.products.values()
     )
-    train_ratio = tidy((1 - df_of_kappa / N) ** 2)
+    # The pair relation must give the published results, and its Δ must be the fixed point's.
+    prove_equal(found.definitions[Delta], _determinant())
+    for product, scale in ((single, KAPPA1), (two, kappa)):
+        prove_equal(
+            eliminate(product.xreplace({Delta: _determinant()})),
+            eliminate(_published_product(scale) + noise_std**2),
+        )
+    train_ratio = pair.train_ratio(N, N, N, N).xreplace({pair.b_a: b, pair.b_b: b})
 
-    fixed_point = equation(ridge / D, RIDGE / D)
     names = Step(
-        "Name the quantities that are positive for every spectrum, and Δ = (pN/D) ∂λ/∂κ.",
+        "Members of width p = P/K on the same rows have one κ, so the slopes are derivatives. Each "
+        "of these is positive for every spectrum, and Δ = (pN/D) ∂λ/∂κ.",
         (*(equation(*item) for item in DEFINITIONS.items()), equation(Delta, _determinant())),
     )
     result = term_equations(terms, train_ratio * (Notated("total") + noise_std**2))
-    R, gamma_name, gamma_e_name, single_name, pair_name = positive("R gamma gamma_e single pair")
+    single_name, pair_name = positive("single pair")
     steps = (
-        Step(
-            "Drawing p = P/K features rescales the effective ridge κ. Here df(κ) = Σ η/(η + κ) "
-            "and t(κ) = Σ w²κ/(η + κ) are unknown functions.",
-            (equation("kappa1", KAPPA1),),
-        ),
-        Step(
-            "Drawing N samples rescales it again, which fixes κ. The physical root has "
-            "df < min(N, p).",
-            (fixed_point,),
-        ),
+        *ROOT_STEPS,
+        *pair.steps(),
         names,
         Step(
-            "One member's risk needs R = t − κ₁ ∂t/∂κ₁ and γ = (df + κ₁ ∂df/∂κ₁)/N, which the "
-            "chain rule gives.",
-            (
-                equation(R, tidy(unexplained)),
-                equation(gamma_name, tidy(gamma)),
-                equation(single_name, (R + gamma_name * noise_std**2) / (1 - gamma_name)),
-            ),
-        ),
-        Step(
-            "The product of two members' errors has the same form, with κ in place of κ₁.",
-            (
-                equation(gamma_e_name, tidy(gamma_e)),
-                equation(pair_name, (B + gamma_e_name * noise_std**2) / (1 - gamma_e_name)),
-            ),
+            "A member shares everything with itself (ρ = ω = 1), and only its rows with another "
+            "(ω = 0). SymPy proves these two products equal to the published ones, "
+            "(R + γτ²)/(1 − γ) with R = t − κ₁ ∂t/∂κ₁ and γ = (df + κ₁ ∂df/∂κ₁)/N, and the same "
+            "with κ for κ₁.",
+            (equation(single_name, single - noise_std**2), equation(pair_name, two - noise_std**2)),
         ),
         Step(
             "Of the K² products of errors in an ensemble, K pair a member with itself.",
             (equation("total", single_name / k + (1 - 1 / k) * pair_name),),
         ),
-        Step("Separate the powers of τ and K, and factor. No subtraction is left.", result),
+        Step("Separate the powers of τ and K.", result),
     )
     summary = (
         Step("For any spectrum, with members of width p:", result),
-        Step("where κ is the root with df < min(N, p), and", (fixed_point, *names.equations)),
+        Step("where κ is the root with df < min(N, p), and", (FIXED_POINT, *names.equations)),
     )
     return GeneralForm(
         **terms,
-        train=train_ratio * (total + noise_std**2),
+        train=train_ratio * (sp.Add(*terms.values()) + noise_std**2),
         summary=Steps(summary),
-        fixed_point=fixed_point,
+        fixed_point=FIXED_POINT,
         steps=Steps(steps),
         determinant=_determinant(),
-        noise_shared=noise_shared,
+        noise_shared=found.terms["noise_shared"],
         train_ratio=train_ratio,
     )

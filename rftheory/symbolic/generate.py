@@ -6,12 +6,19 @@ import sympy as sp
 
 from rftheory.activations import closed_forms
 from rftheory.core.codegen import PRELUDE, SPECIAL_PRELUDE, function_source
-from rftheory.symbolic import activation_moments, corners, general, isotropic, response, spectral
+from rftheory.symbolic import (
+    activation_moments,
+    corners,
+    general,
+    isotropic,
+    pair,
+    response,
+    spectral,
+)
 from rftheory.symbolic.cancellation import is_subtraction_free
-from rftheory.symbolic.corners import inverse_k
+from rftheory.symbolic.designs import Ensemble
 from rftheory.symbolic.response import narrow
 from rftheory.symbolic.symbols import (
-    B,
     Delta,
     N,
     a,
@@ -21,17 +28,22 @@ from rftheory.symbolic.symbols import (
     df,
     df2,
     h,
+    k,
     mu1,
     mu_star,
     n_over_d,
     noise_std,
     nonlinear,
+    of_members,
     p,
     psi1,
     ridge,
     s,
+    samples,
+    shared_features,
     signal,
-    u,
+    subsample,
+    width,
     x,
     z,
 )  # fmt: skip
@@ -53,10 +65,6 @@ def _named(values: dict[sp.Symbol, sp.Expr]) -> dict[str, sp.Expr]:
 
 def general_module() -> str:
     form = general.derive_general()
-    terms = {name: term.subs(Delta, form.determinant) for name, term in corners.parts(form).items()}
-    if not all(map(is_subtraction_free, terms.values())):
-        raise ArithmeticError("a term subtracts, so it could lose digits")
-    inputs = (N, a, b, h, df2, B, u, noise_std, inverse_k)
     in_sums = {Delta: form.determinant, df: general.eliminate(general.df_of_kappa)}
     mismatches = {"product": general.residual(), "width": a + df - p, "samples": b + df - N}
     functions = [
@@ -68,27 +76,75 @@ def general_module() -> str:
         ),
         *(
             function_source(
-                f"root_by_{cause}",
+                f"root_by_{cause.name}",
                 (p, N, x, df2, h, a, b),
                 {name: rate.xreplace(in_sums) for name, rate in _named(rates).items()},
-                f"How log x, a and b move with {cause}, by the implicit function theorem.",
+                f"How log x, a and b move with {cause.name}, by the implicit function theorem.",
             )
             for cause, rates in response.general_rates().items()
-            if cause != response.direct
-        ),
-        function_source("terms", inputs, terms, "The variance terms and the training error."),
-        *(
-            function_source(
-                corner, (*inputs, corners.u_over_h), values, "`terms` as λ → 0 where Δ = 0."
-            )
-            for corner, values in corners.corner_values().items()
         ),
     ]
     return _module(
-        "The fixed point and the terms of the risk, for any spectrum.",
-        "rftheory.symbolic: general, corners and response",
-        functions,
+        "The fixed point, for any spectrum.", "rftheory.symbolic: general and response", functions
     )
+
+
+def _row_function(name: str, design: Ensemble) -> str:
+    """What a built-in design's rows come to. `residual` is b over a member's rows."""
+    own, two = design.pairs
+    residual = sp.Symbol("residual")
+    gaps = dict.fromkeys((pair.b_a, pair.b_b), residual * own.rows)
+    outputs = {"rho": two.rows / own.rows} | {
+        label: pair.train_ratio(own.rows, own.rows, rows, samples).xreplace(gaps)
+        for label, rows in (("own_train_ratio", own.rows), ("train_ratio", two.rows))
+    }
+    given = [symbol for symbol in (k, subsample) if own.rows.has(symbol)]
+    return function_source(name, (*given, residual), outputs)
+
+
+def _pair_module() -> str:
+    parts = {name: part.xreplace({Delta: pair.DETERMINANT}) for name, part in pair.parts().items()}
+    if not all(map(is_subtraction_free, parts.values())):
+        raise ArithmeticError("a term subtracts, so it could lose digits")
+    inputs = (pair.N_a, pair.a_tilde, pair.b_tilde, pair.rho, pair.omega, *pair.SUMS, noise_std)
+    sharing = Ensemble.equal(shared_features=shared_features)
+    every_row = pair.train_ratio(*[pair.N_a] * 4)
+    functions = [
+        function_source("parts", inputs, parts, "The product of two members' errors, less B."),
+        *(
+            function_source(name, (*inputs, corners.u_over_h), values, "`parts` where Δ = 0.")
+            for name, values in corners.corner_values().items()
+        ),
+        function_source(
+            "gaps",
+            (pair.p_b, pair.N_a, pair.a_b, pair.b_a, pair.rho, pair.omega),
+            _named(pair.GAPS),
+            "Of two members that have only some rows or features in common.",
+        ),
+        function_source(
+            "drawn_share",
+            (pair.N_a, pair.b_tilde, pair.rho, pair.h_ab),
+            {"share": pair.drawn_share()},
+            "The share of a member's own `samp` that comes from drawing its rows.",
+        ),
+        function_source(
+            "train_ratio",
+            (pair.N_a, pair.b_a, pair.b_b),
+            {"ratio": every_row},
+            "The product of residuals over E, for two members that each have every row.",
+        ),
+        _row_function("drawn_rows", Ensemble.equal(subsample=subsample)),
+        _row_function("split_rows", Ensemble.equal(split_data=True)),
+        function_source(
+            "member_width",
+            (width, k, shared_features),
+            {"width": sharing.members[0].width},
+            "Plain arithmetic, for any kind of number.",
+            returns_arrays=False,
+        ),
+    ]
+    sources = "rftheory.symbolic: pair, corners and designs"
+    return _module("The pair relation, and the built-in designs.", sources, functions)
 
 
 def _gaussian_module() -> str:
@@ -98,9 +154,9 @@ def _gaussian_module() -> str:
     sources = (signal, nonlinear, noise_std)
     functions = [
         function_source(
-            "sums",
-            (s, c, z, signal, nonlinear),
-            _named(isotropic.spectrum_sums()),
+            "pair_sums",
+            (*(of_members(name, side) for side in "ab" for name in (s, c, z)), signal, nonlinear),
+            _named(isotropic.pair_sums()),
             "The sums over the paper's spectrum.",
         ),
         function_source(
@@ -137,15 +193,15 @@ def _spectral_module() -> str:
     functions = [
         function_source(
             "mode_sums",
-            (s, c, spectral.power),
+            (spectral.s_a, spectral.c_a, spectral.s_b, spectral.c_b, spectral.power),
             _named(spectral.mode_sums()),
             "What one mode adds to each sum.",
         ),
         function_source(
             "unsampled",
-            (*spectral.SUMS, spectral.c2),
+            (*pair.SUMS, spectral.c2),
             spectral.unsampled(),
-            "The population's sums, from a sample's at the ridge r.",
+            "The population's sums, from a sample's at the ridges r_a and r_b.",
         ),
     ]
     return _module("The sums over a listed spectrum.", "rftheory.symbolic.spectral", functions)
@@ -187,6 +243,7 @@ def _activations_module() -> str:
 def generated_files() -> dict[Path, str]:
     return {
         KERNELS / "generated.py": general_module(),
+        KERNELS / "generated_pair.py": _pair_module(),
         KERNELS / "generated_gaussian.py": _gaussian_module(),
         KERNELS / "generated_spectral.py": _spectral_module(),
         KERNELS / "generated_moments.py": _moments_module(),

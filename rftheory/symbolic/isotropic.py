@@ -8,7 +8,7 @@ from functools import cache
 
 import sympy as sp
 
-from rftheory.symbolic import general
+from rftheory.symbolic import general, pair
 from rftheory.symbolic.cancellation import prove_equal
 from rftheory.symbolic.symbols import (
     TERMS,
@@ -29,6 +29,7 @@ from rftheory.symbolic.symbols import (
     mu_star,
     n_over_d,
     nonlinear,
+    of_members,
     p,
     psi1,
     s,
@@ -68,32 +69,43 @@ def spectral_functions() -> dict[sp.Expr, sp.Expr]:
     }
 
 
-def _in_x(expr: sp.Expr) -> sp.Expr:
-    expr = expr.subs(spectral_functions()).doit()
-    return expr.xreplace({kappa: 1 / (D * x), p: D * psi1, N: D * n_over_d})
-
-
 def name_products(expr: sp.Expr) -> sp.Expr:
     """Write a product of powers of x, μ₁, μ★ and 1 + μ₁²x in the bounded quantities."""
     expr = sp.factor(expr).subs(1 + mu1**2 * x, 1 / c)
     return expr.subs(mu_star**2 * x, z).subs(x * c, y).subs(mu1**2 * y, s)
 
 
-def _name_sum(expr: sp.Expr) -> sp.Expr:
-    """Name the head's and the tail's share separately, and prove the sum unchanged."""
-    head = expr.xreplace({mu_star: 0, nonlinear: 0})
-    named = name_products(head) + name_products(expr - head)
-    prove_equal(named.xreplace(IN_X), expr)
-    return named
+@cache
+def pair_sums() -> dict[sp.Symbol, sp.Expr]:
+    """`pair.SUMS` over this spectrum, in each member's s, c and z, and in units of D."""
+    sides = {pair.kappa_a: "a", pair.kappa_b: "b"}
+    s_of, c_of, z_of = (
+        {k: of_members(name, side) for k, side in sides.items()} for name in (s, c, z)
+    )
+    at_head = {root: mu1**2 * c_of[root] / (D * s_of[root]) for root in sides}
+    at_tail = {root: mu_star**2 / (D * z_of[root]) for root in sides}
+    in_roots = {
+        names[root]: IN_X[name].subs(x, 1 / (D * root))
+        for name, names in ((s, s_of), (c, c_of), (z, z_of))
+        for root in sides
+    }
+    found = {}
+    for name, value in pair.sums(*spectral_functions().values()).items():
+        value = value if name in (B, u) else value / D
+        head = sp.factor(value.xreplace({mu_star: 0, nonlinear: 0})).xreplace(at_head)
+        tail = sp.factor(value.xreplace({mu1: 0, signal: 0})).xreplace(at_tail)
+        found[name] = sp.factor(head).subs({s_of[root] + c_of[root]: 1 for root in sides}) + tail
+        prove_equal(found[name].xreplace(in_roots), value)
+    return found
 
 
 @cache
 def spectrum_sums() -> dict[sp.Symbol, sp.Expr]:
     """The general form's sums over the spectrum, for this one."""
-    extensive = {df: general.df_of_kappa} | {name: general.DEFINITIONS[name] for name in (h, df2)}
-    return {name: _name_sum(_in_x(value) / D) for name, value in extensive.items()} | {
-        name: _name_sum(_in_x(general.DEFINITIONS[name])) for name in (B, u)
-    }
+    alike = {of_members(name, side): name for name in (s, c, z) for side in "ab"}
+    sums = {general.ONE_ROOT[name]: value.xreplace(alike) for name, value in pair_sums().items()}
+    effective = sp.expand((sums[df2] + sums[h]).subs(c, 1 - s))
+    return {df: effective} | {name: sums[name] for name in (h, df2, B, u)}
 
 
 @cache
@@ -137,8 +149,3 @@ def quartic() -> sp.Expr:
     """The polynomial in g that vanishes at the fixed point."""
     cleared = [sp.collect(sp.cancel(in_g()[gap] * (1 + g)), g, sp.factor) for gap in (a, b)]
     return sp.Mul(*cleared) - (specialise(general.load()) * x).xreplace(in_g()) * (1 + g) ** 2
-
-
-def state_symbols(index: int) -> tuple[sp.Symbol, ...]:
-    """`STATE` at one of the several fixed points that an expression may need."""
-    return tuple(sp.Symbol(f"{name}_{index}", positive=True) for name in STATE)

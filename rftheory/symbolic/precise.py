@@ -6,12 +6,8 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
-from rftheory.symbolic import general
 from rftheory.symbolic import symbols as sym
-from rftheory.symbolic.isotropic import state_symbols
-
-Point = tuple[sp.Expr, ...]
-"""What determines one fixed point: P/N, N/D, λ, K, μ₁ and μ★."""
+from rftheory.symbolic.roots import Arguments, Point, Solved, as_mpf, state_symbols
 
 GUARD_DIGITS = 20
 
@@ -21,12 +17,14 @@ class Precise:
 
     def __init__(self, points: list[Point], plain: list[sp.Expr]) -> None:
         self._points = points
-        self._symbols = sorted(sp.Tuple(*plain, *points).free_symbols, key=str)
+        self._symbols = sorted(
+            sp.Tuple(*plain, *(point.arguments for point in points)).free_symbols, key=str
+        )
         self._function = sp.lambdify(self._symbols, plain, "mpmath", cse=True, dummify=True)
 
     def at(self, exact: Mapping[str, sp.Expr], dps: int) -> list[mp.mpf]:
         """Their values for parameters that are rationals or infinite. λ = 0 or ∞ is the limit."""
-        values = {symbol: exact[symbol.name] for symbol in self._symbols if symbol.name in exact}
+        values = {s: exact[s.name] for s in self._symbols if not isinstance(s, Solved)}
         # Extreme parameters push the onset of the limit further out, and cancel more digits.
         span = sum(abs(int(mp.log10(abs(v)))) for v in values.values() if v.is_finite and v != 0)
         digits = dps + GUARD_DIGITS + 2 * span
@@ -38,10 +36,10 @@ class Precise:
             known = {s: near.get(v, v) if s == sym.ridge else v for s, v in values.items()}
             with mp.workdps(level * digits):
                 for index, point in enumerate(self._points):
-                    solved = solve(_numbers(point, known, near))
-                    known |= zip(state_symbols(index), map(sp.sympify, solved), strict=True)
+                    solved = point.root.precisely(_numbers(point, known, near))
+                    known |= zip(state_symbols(point, index), map(sp.sympify, solved), strict=True)
                 try:
-                    return list(self._function(*(_mpf(known[s]) for s in self._symbols)))
+                    return list(self._function(*(as_mpf(known[s]) for s in self._symbols)))
                 except ZeroDivisionError:
                     raise ValueError(_undefined(exact, "it divides by zero")) from None
 
@@ -76,49 +74,17 @@ def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr], residue: mp
     raise ValueError(_undefined(exact, "it does not settle as the precision grows"))
 
 
-def _mpf(number: sp.Expr) -> mp.mpf:
-    return mp.mpf(float(number) if number.is_infinite else number.evalf(mp.mp.dps + 2))
-
-
-def _numbers(point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any, Any]) -> Point:
+def _numbers(
+    point: Point, known: Mapping[sp.Symbol, sp.Expr], near: Mapping[Any, Any]
+) -> Arguments:
     """A fixed point's arguments, which `subs` may have moved out of the model's domain."""
-    values = [sp.sympify(argument.xreplace(known)) for argument in point]
+    values = [sp.sympify(argument.xreplace(known)) for argument in point.arguments]
     values = [sp.Rational(value) if value.is_Float else value for value in values]
-    for name, value in zip(("p_over_n", "n_over_d", "ridge", "k"), values, strict=False):
-        if not (value.is_positive or (name == "ridge" and value in near)):
+    for index, (parameter, value) in enumerate(zip(point.root.parameters, values, strict=True)):
+        is_needed = index < 3 or parameter == sym.k
+        if is_needed and not (value.is_positive or (parameter == sym.ridge and value in near)):
             raise ValueError(
-                f"the expression needs a fixed point at {name}={value}, which has none"
+                f"the expression needs a fixed point at {parameter}={value}, which has none"
             )
     values[2] = near.get(values[2], values[2])
     return tuple(values)
-
-
-def solve(point: Point) -> tuple[mp.mpf, ...]:
-    """The state, in the order of `isotropic.STATE`, for λ > 0."""
-    p_over_n, samples, ridge, members, mu1, mu_star = point
-    width = p_over_n * samples / members
-    least = min(width, samples)
-    # Differences are taken exactly, before rounding to the working precision.
-    size, headroom, offset = _mpf(least), _mpf(1 - least), _mpf(abs(width - samples))
-    load = _mpf(general.load().xreplace({sym.p: width, sym.N: samples, sym.ridge: ridge}))
-    head, tail = _mpf(mu1**2), _mpf(mu_star**2)
-
-    def residual(x: mp.mpf) -> tuple[mp.mpf, mp.mpf, mp.mpf]:
-        """df/D plus the smaller gap minus the smaller size, its slope, and that gap."""
-        c, spread = 1 / (1 + head * x), mp.sqrt(offset**2 + 4 * load * x)
-        gap = 2 * load * x / (offset + spread)
-        learned = head * x * c - size if c > 0.5 else headroom - c
-        return learned + tail * x + gap, head * c**2 + tail + load / spread, gap
-
-    # The residual rises and is concave, so Newton's method converges from any point below the root.
-    high = size * (size + offset) / load
-    x = min(high / 4, size / (head + tail) / 2)
-    while high > 2 * x:
-        middle = mp.sqrt(x * high)
-        x, high = (middle, high) if residual(middle)[0] < 0 else (x, middle)
-    for _ in range(mp.mp.prec.bit_length() + 3):
-        value, slope, _ = residual(x)
-        x -= value / slope
-    gap, c = residual(x)[2], 1 / (1 + head * x)
-    a, b = (gap, gap + offset) if width <= samples else (gap + offset, gap)
-    return head * x * c, c, tail * x, a, b, x, x * c

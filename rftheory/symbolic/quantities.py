@@ -5,6 +5,7 @@ or K. As functions, `diff` is the total derivative and `subs` moves to another f
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
 import sympy as sp
@@ -13,11 +14,11 @@ from sympy.printing.pretty.stringpict import prettyForm
 from rftheory.symbolic import isotropic, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import as_line
-from rftheory.symbolic.isotropic import state_symbols
-from rftheory.symbolic.precise import Point, Precise
+from rftheory.symbolic.precise import Precise
+from rftheory.symbolic.roots import Arguments, GaussianRoot, Point, Root, state_symbols
 from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
 
-STANDARD_POINT: Point = (p_over_n, n_over_d, ridge, k, mu1, mu_star)
+STANDARD_POINT = GaussianRoot.parameters
 
 
 class Quantity(sp.Function):
@@ -59,6 +60,18 @@ class Quantity(sp.Function):
 
     _numpycode = _mpmathcode = _jaxcode = _lambdacode = _pythoncode
 
+    def value_of(self, parameter: sp.Symbol) -> sp.Expr:
+        """What has been substituted for a parameter, or else the parameter itself."""
+        return dict(zip(self.parameters, self.args, strict=True)).get(parameter, parameter)
+
+    def definition(self) -> sp.Expr:
+        """In other quantities, if it is only a name for a formula."""
+        return self
+
+    def in_g(self) -> sp.Expr:
+        """Written out in the root alone."""
+        return self
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if not all(argument.is_number for argument in self.args):
             return None
@@ -87,15 +100,13 @@ class Nonlinearity(Quantity):
         return (-2 if argindex == 1 else 2) * self / self.args[argindex - 1]
 
 
-class AtFixedPoint(Quantity):
-    """A quantity that depends on the root."""
-
-    parameters = STANDARD_POINT
+class Implicit(Quantity):
+    """A quantity that depends on a root."""
 
     def _refuse_singular_expansion(self, variable: sp.Symbol) -> None:
         """SymPy would take the root to be smooth and non-zero there, and return a wrong limit."""
         ends = [argument.limit(variable, 0) for argument in self.args if argument.has(variable)]
-        if self.args[2] == 0 or any(end.is_zero or end.is_infinite for end in ends):
+        if self.value_of(ridge) == 0 or any(end.is_zero or end.is_infinite for end in ends):
             # SymPy catches ValueError and NotImplementedError here, and goes on to guess.
             raise RuntimeError(
                 f"SymPy cannot expand {self.symbol} where a parameter is 0 or infinite; use "
@@ -109,6 +120,28 @@ class AtFixedPoint(Quantity):
     def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
         self._refuse_singular_expansion(variable)
         return super()._eval_nseries(variable, *args, **options)
+
+
+class AtRoot(Implicit):
+    """A quantity at one fixed point, whose arguments are its own."""
+
+    root: ClassVar[Root]
+
+    def in_state(self) -> sp.Expr:
+        """In the plain symbols of the root's state."""
+        return self.symbol
+
+
+class AtFixedPoint(AtRoot):
+    """At a fixed point for Gaussian inputs."""
+
+    root, parameters = GaussianRoot(), STANDARD_POINT
+
+    def in_state(self) -> sp.Expr:
+        return self.symbol.xreplace(isotropic.composites()).xreplace({mu1: self.value_of(mu1)})
+
+    def in_g(self) -> sp.Expr:
+        return attach(isotropic.in_g()[self.symbol], self.args)
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         """Setting ψ₁ or ζ moves the fixed point, although neither is an argument."""
@@ -145,7 +178,7 @@ _FUNCTIONS: dict[sp.Symbol, type[AtFixedPoint]] = {
 globals().update({function.__name__: function for function in _FUNCTIONS.values()})
 
 
-def attach(expr: sp.Expr, point: Point = STANDARD_POINT) -> sp.Expr:
+def attach(expr: sp.Expr, point: Arguments = STANDARD_POINT) -> sp.Expr:
     """Turn an expression in plain symbols into the same one at the fixed point of `point`."""
     meaning = {symbol: function(*STANDARD_POINT) for symbol, function in _FUNCTIONS.items()}
     meaning[sym.psi1] = MemberWidth(p_over_n * n_over_d, k)
@@ -155,10 +188,7 @@ def attach(expr: sp.Expr, point: Point = STANDARD_POINT) -> sp.Expr:
 
 def expand_in_g(expr: sp.Expr) -> sp.Expr:
     """Replace every named intermediate by its rational function of g."""
-    return expr.replace(
-        lambda node: isinstance(node, AtFixedPoint),
-        lambda node: attach(isotropic.in_g()[node.symbol], node.args),
-    )
+    return expr.replace(lambda node: isinstance(node, Quantity), lambda node: node.in_g())
 
 
 def as_plain_symbols(expr: sp.Expr) -> sp.Expr:
@@ -175,18 +205,24 @@ def detach(exprs: list[sp.Expr], is_split: bool) -> tuple[list[Point], list[sp.E
     A point's arguments refer only to earlier points, so the list can be solved in order.
     """
     points: list[Point] = []
-
-    def plain(node: Quantity) -> sp.Expr:
-        if isinstance(node, Nonlinearity):
-            return node.definition()
-        if isinstance(node, MemberWidth):
-            return node.args[0] / node.args[1] if is_split else node.args[0]
-        point = node.args if is_split else (*node.args[:3], sp.S.One, *node.args[4:])
-        if point not in points:
-            points.append(point)
-        names = dict(zip(isotropic.STATE, state_symbols(points.index(point)), strict=True))
-        return node.symbol.xreplace(isotropic.composites()).xreplace(names | {mu1: point[4]})
-
     flag = {split: sp.Integer(is_split)}
-    lowered = [e.xreplace(flag).replace(lambda n: isinstance(n, Quantity), plain) for e in exprs]
-    return points, lowered
+
+    @cache
+    def lowered(node: sp.Basic) -> sp.Basic:
+        if node.is_Atom:
+            return flag.get(node, node)
+        if isinstance(node, Quantity) and (meaning := node.definition()) is not node:
+            return lowered(meaning)
+        arguments = tuple(map(lowered, node.args))
+        if isinstance(node, MemberWidth):
+            return arguments[0] / arguments[1] if is_split else arguments[0]
+        if not isinstance(node, AtRoot):
+            return node.func(*arguments)
+        if isinstance(node, AtFixedPoint) and not is_split:
+            arguments = (*arguments[:3], sp.S.One, *arguments[4:])
+        if (point := Point(node.root, arguments)) not in points:
+            points.append(point)
+        names = zip(node.root.state, state_symbols(point, points.index(point)), strict=True)
+        return lowered(node.in_state().xreplace(dict(names)))
+
+    return points, list(map(lowered, exprs))

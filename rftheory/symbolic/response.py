@@ -29,7 +29,7 @@ from rftheory.symbolic.symbols import (
 )  # fmt: skip
 
 CAUSES = (psi1, n_over_d, ridge, mu1, mu_star)
-direct = sp.Dummy("direct")
+direct = sp.Dummy("df")
 """A change in df at a fixed x, such as a change of activation makes."""
 
 

@@ -1,21 +1,33 @@
 """Match keyword arguments to the symbols of an expression."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 
-from rftheory.core import checks
+from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import PARAMETERS
+from rftheory.core.parameters import DESIGN, PARAMETERS
+from rftheory.symbolic import conditions
 from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.named import every_name
 from rftheory.symbolic.quantities import AtFixedPoint
+from rftheory.symbolic.spectrum_forms import GaussianForm
 
 _DEFAULTS = {name: entry.default for name, entry in PARAMETERS.items() if entry.default is not None}
 _BUDGETS = {"p_over_n", "p_over_d"}
 _MOMENTS = {"mu1", "mu_star"}
 _PARAMETERS = {symbol.name: symbol for symbol in sym.PARAMETERS}
+_USUAL = {*GaussianForm.keywords, "k", "split"}
+_HINTS = dict.fromkeys(_MOMENTS, ". Give the moments as activation=(mu1, mu_star)") | dict.fromkeys(
+    (*DESIGN, "split"),
+    ". A formula has its design built in; pass another to derive, such as "
+    "rftheory.Ensemble.equal(subsample=derive().symbols.subsample)",
+)
 
 
 def as_expression(expr: Any) -> sp.Expr:
@@ -33,33 +45,40 @@ def as_expression(expr: Any) -> sp.Expr:
 class Signature:
     """The names that some expressions depend on. A user's own symbols become keywords too."""
 
-    names: frozenset[str]
+    symbols: Mapping[str, sp.Symbol]
+    accepted: frozenset[str]
     default_k: int
-    """1 as in `risk`, or 2 as in `advantage` if the expressions compare ensemble sizes."""
+    """1 as in `risk`, or 2 as in `advantage` if the expressions compare ensembles."""
+    conditions: tuple[Condition, ...]
 
     @classmethod
     def of(cls, exprs: Sequence[sp.Expr]) -> "Signature":
-        symbols = sp.Tuple(*exprs).free_symbols
-        plain = sorted(
-            s.name for s in symbols if isinstance(s, sym.Notated) and s not in sym.PARAMETERS
-        )
-        if plain:
-            raise ValueError(
-                f"{', '.join(plain)}: these symbols are for display, or belong to the general "
-                "form. Build the expression from the attributes and `.symbols` of `derive()`"
-            )
-        sizes = {node.args[3] for node in sp.Tuple(*exprs).atoms(AtFixedPoint)}
-        return cls(
-            frozenset(symbol.name for symbol in symbols) - {"split"}, 2 if len(sizes) > 1 else 1
-        )
+        return _signature(sp.Tuple(*exprs))
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.symbols)
+
+    def domain(self, name: str, is_split: bool) -> domains.Domain:
+        """A user's own symbol takes any real value that its assumptions allow."""
+        if name in _PARAMETERS and name in PARAMETERS:
+            return PARAMETERS[name].domain_when(is_split)
+        symbol = self.symbols[name]
+        if not symbol.is_nonnegative:
+            return replace(domains.ANY, is_whole=bool(symbol.is_integer))
+        sign = "positive" if symbol.is_positive else "zero or positive"
+        return domains.Domain(
+            f"{sign}{' and whole' if symbol.is_integer else ''}, as its symbol says",
+            0, math.inf, not symbol.is_positive, True, is_whole=bool(symbol.is_integer),
+        )  # fmt: skip
 
     def bind(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Any], Any, bool]:
         """The numeric arguments with defaults filled in, the activation if needed, and `split`."""
-        accepted = (self.names | set(_PARAMETERS) | {"activation"}) - _MOMENTS
-        for name in parameters.keys() - accepted:
-            hint = ". Give the moments as activation=(mu1, mu_star)" if name in _MOMENTS else ""
-            raise ValueError(unknown_name("argument", name, sorted(accepted)) + hint)
-        given: dict[str, Any] = {**_DEFAULTS, "k": self.default_k}
+        for name in parameters.keys() - self.accepted:
+            hint = _HINTS.get(name, "")
+            raise ValueError(unknown_name("argument", name, sorted(self.accepted)) + hint)
+        given: dict[str, Any] = {n: value for n, value in _DEFAULTS.items() if n in self.symbols}
+        given |= {"k": self.default_k}
         given |= {name: value for name, value in parameters.items() if value is not None}
         activation = given.pop("activation", "relu")
         is_split = checks.flag("split", given.pop("split", True))
@@ -73,7 +92,43 @@ class Signature:
             raise ValueError(
                 f"the expression depends on {', '.join(missing)}; pass a value for each"
             )
+        given = {n: v for n, v in given.items() if n in self.symbols or n in _PARAMETERS}
         return given, activation if self.names & _MOMENTS else None, is_split
+
+    def check(self, values: Mapping[str, Any]) -> None:
+        """Refuse values at which the expressions mean nothing. Traced ones cannot be checked."""
+        known = {
+            name: value
+            for name, value in values.items()
+            if not checks.is_traced(value) and (name != "k" or name in self.symbols)
+        }
+        if known.keys() >= {"p_over_d", "n_over_d"}:
+            known["p_over_n"] = known["p_over_d"] / known["n_over_d"]
+        conditions.check(self.conditions, known)
+
+
+@lru_cache(maxsize=256)
+def _signature(exprs: sp.Tuple) -> Signature:
+    free = exprs.free_symbols - {sym.split}
+    if plain := sorted(
+        s.name for s in free if isinstance(s, sym.Notated) and s not in sym.PARAMETERS
+    ):
+        raise ValueError(
+            f"{', '.join(plain)}: these symbols are for display, or belong to the general form. "
+            "Build the expression from the attributes and `.symbols` of `derive()`. To evaluate "
+            "the general form, give it a spectrum with derive(df=…, t=…)"
+        )
+    symbols, named = {symbol.name: symbol for symbol in free}, every_name(exprs)
+    ensembles = {node.value_of(sym.k) for node in exprs.atoms(AtFixedPoint)}
+    ensembles |= {(node.scope, node.value_of(sym.k)) for node in named}
+    # A design says for itself what `split` and the other keywords of a design would say.
+    always = {name for node in named for name in node.scope.keywords} if named else _USUAL
+    return Signature(
+        symbols,
+        frozenset({*symbols, *always} - _MOMENTS),
+        2 if len(ensembles) > 1 else 1,
+        tuple(sorted({c for node in named for c in node.conditions()}, key=lambda c: c.rank)),
+    )
 
 
 def in_given_symbols(exprs: Sequence[sp.Expr], given: Collection[str]) -> list[sp.Expr]:

@@ -4,43 +4,40 @@ from functools import cache
 
 import sympy as sp
 
-from rftheory.symbolic import general
-from rftheory.symbolic.general import DEFINITIONS, df_of_kappa, t_of_kappa
-from rftheory.symbolic.symbols import B, c, df2, h, kappa, positive, s, u
+from rftheory.symbolic import pair
+from rftheory.symbolic.pair import G, h_ab, h_ba, kappa_a, kappa_b
+from rftheory.symbolic.symbols import B, df_of_kappa, kappa, positive, t_of_kappa, u
 
-SUMS = (h, df2, B, u)
-power, c2 = positive("power c2")
+power, c2, s_a, c_a, s_b, c_b = positive("power c2 s_a c_a s_b c_b")
 
 
 @cache
 def mode_sums() -> dict[sp.Symbol, sp.Expr]:
-    """For one mode that holds `power`, with s = η/(η + κ) and c = κ/(η + κ)."""
+    """For one mode that holds `power`, with each member's s = η/(η + κ) and c = κ/(η + κ)."""
     eta = sp.Dummy(positive=True)
-    mode = {df_of_kappa: eta / (eta + kappa), t_of_kappa: power * kappa / (eta + kappa)}
+    sums = pair.sums(eta / (eta + kappa), power * kappa / (eta + kappa))
+    roots = {kappa_a: eta * c_a / s_a, kappa_b: eta * c_b / s_b}
     return {
-        name: sp.factor(DEFINITIONS[name].subs(mode).doit().subs(eta, kappa * s / c)).subs(s + c, 1)
-        for name in SUMS
+        name: sp.factor(value.xreplace(roots)).subs({s_a + c_a: 1, s_b + c_b: 1})
+        for name, value in sums.items()
     }
 
 
 @cache
 def unsampled() -> dict[str, sp.Expr]:
-    """The population's sums, from those of M rows' kernel matrix at a ridge r.
+    """The population's sums, from those of M rows' kernel matrix at the ridges r_a and r_b.
 
-    Drawing the M rows rescaled the ridge by relation 2, so κ = r/(1 − df/M) undoes it. On the
-    right, `kappa` stands for r, each sum is the sample's, and c2 is Σc² over all M modes.
+    Drawing the M rows rescaled each ridge by relation 2, so κ = r/(1 − df/M) undoes it. On the
+    right each sum is the sample's, and c2 is Σ c_a c_b over all M modes.
     """
-    rows = sp.Dummy(positive=True)
-    population_kappa = kappa / (1 - df_of_kappa / rows)
-    functions = {df_of_kappa: df_of_kappa, t_of_kappa: t_of_kappa * population_kappa / kappa}
-    population = {kappa: population_kappa, **functions} | {
-        name.diff(kappa): value.diff(kappa) / population_kappa.diff(kappa)
-        for name, value in functions.items()
-    }
-    sums = {str(name): DEFINITIONS[name].xreplace(population) for name in SUMS}
-    sums["inverse_kappa_times_r"] = kappa / population_kappa
-    # M = Σ(s + c)²
-    return {
-        name: sp.factor(general.eliminate(value).subs(rows, df2 + 2 * h + c2))
-        for name, value in sums.items()
-    }
+    rows = G + h_ab + h_ba + c2
+    # In these units the two ridges are in the right ratio, and the sample's H is one.
+    sample = {kappa_a: (h_ba, G + h_ab, B + u), kappa_b: (h_ab, G + h_ba, B + u * h_ab / h_ba)}
+    population: dict[sp.Expr, sp.Expr] = {}
+    for root, (ridge, df, t) in sample.items():
+        rise = 1 / (1 - df / rows)
+        functions = {df_of_kappa: df, t_of_kappa: t * rise}
+        population |= {root: ridge * rise} | {f.subs(kappa, root): v for f, v in functions.items()}
+    sums = {str(name): value for name, value in pair.sums(df_of_kappa, t_of_kappa).items()}
+    sums["inverse_kappa_times_r"] = h_ba / kappa_a
+    return {name: sp.factor(value.xreplace(population)) for name, value in sums.items()}

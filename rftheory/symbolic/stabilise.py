@@ -6,7 +6,7 @@ import sympy as sp
 
 from rftheory.symbolic import general, isotropic
 from rftheory.symbolic.cancellation import mixes_signs, prove_equal
-from rftheory.symbolic.quantities import AtFixedPoint, attach
+from rftheory.symbolic.quantities import AtFixedPoint, Implicit, attach
 from rftheory.symbolic.symbols import Delta, a, b, c, d, g, h, n_over_d, psi1, s
 
 # Larger sums are split into their parts: expanding them takes seconds and rarely helps.
@@ -16,7 +16,7 @@ _MOST_OPERATIONS = 120
 @lru_cache(maxsize=4096)
 def stabilise(expr: sp.Basic) -> sp.Basic:
     """An equal expression in which 1 − s is c, ψ₁ − d is a, and so on."""
-    if expr.is_Atom or isinstance(expr, AtFixedPoint):
+    if expr.is_Atom or isinstance(expr, Implicit):
         return expr
     if mixes_signs(expr) and not expr.has(sp.Float):
         for rewrite in (_as_positive_polynomial, _as_conjugate):

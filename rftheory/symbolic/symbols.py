@@ -1,5 +1,6 @@
 """The symbols of the theory. Each is named as its keyword argument and typeset as in the paper."""
 
+import re
 from typing import Any
 
 import sympy as sp
@@ -19,6 +20,20 @@ NOTATION = {
     "mu0": (r"\mu_{0}", "μ₀"),
     "mu1": (r"\mu_{1}", "μ₁"),
     "mu_star": (r"\mu_{\star}", "μ★"),
+    "width": ("P", "P"),
+    "samples": ("N", "N"),
+    "input_dim": ("D", "D"),
+    "subsample": (r"\varphi", "φ"),
+    "shared_features": ("f", "f"),
+    "alpha": (r"\alpha", "α"),
+    "beta": (r"\beta", "β"),
+    "rho": (r"\rho", "ρ"),
+    "omega": (r"\omega", "ω"),
+    "Gamma": (r"\Gamma", "Γ"),
+    "a_tilde": (r"\tilde{a}", "ã"),
+    "b_tilde": (r"\tilde{b}", "b̃"),
+    "Delta_tilde": (r"\tilde{\Delta}", "Δ̃"),
+    "E_tilde": (r"\tilde{E}", "Ẽ"),
     "split": (r"\mathrm{split}", "split"),
     "zeta": (r"\zeta", "ζ"),
     "Delta": (r"\Delta", "Δ"),
@@ -26,8 +41,6 @@ NOTATION = {
     "kappa1": (r"\kappa_{1}", "κ₁"),
     "df": (r"\mathrm{df}", "df"),
     "df2": (r"\mathrm{df}_{2}", "df₂"),
-    "gamma": (r"\gamma", "γ"),
-    "gamma_e": (r"\gamma_{e}", "γₑ"),
     "single": (r"E_{\mathrm{one}}", "E_one"),
     "pair": (r"E_{\mathrm{pair}}", "E_pair"),
     "bias": (r"\xi_{\mathrm{Bias}}", "ξ_Bias"),
@@ -37,16 +50,22 @@ NOTATION = {
     "total": (r"E_{\mathrm{test}}", "E_test"),
     "train": (r"E_{\mathrm{train}}", "E_train"),
 }
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def notation(name: str) -> tuple[str, str]:
-    """The LaTeX and Unicode spellings of a name."""
-    return NOTATION.get(name, (name, name))
+    """The LaTeX and Unicode spellings of a name. A suffix such as _12 or _ab names members."""
+    if name in NOTATION or not (match := re.fullmatch(r"(\w+)_(\d+|a|b|ab|ba)", name)):
+        return NOTATION.get(name, (name, name))
+    (latex, text), members = notation(match[1]), match[2]
+    lowered = members.translate(_SUBSCRIPTS) if members.isdigit() else f"_{members}"
+    return f"{latex}_{{{members}}}", text + lowered
 
 
 # The order in which factors and summands are printed; other names follow alphabetically.
 _ORDER = (
-    "signal nonlinear noise_std k psi1 p_over_n n_over_d p N ridge mu1 mu_star zeta Delta B s c"
+    "signal nonlinear noise_std k subsample shared_features psi1 p_over_n n_over_d width samples "
+    "p N ridge mu1 mu_star zeta Delta B s c"
 )
 
 
@@ -76,16 +95,24 @@ def positive(names: str) -> list[sp.Symbol]:
 # What a user chooses.
 p_over_n, p_over_d, n_over_d, ridge, k = positive("p_over_n p_over_d n_over_d ridge k")
 signal, noise_std, nonlinear, mu1, mu_star = positive("signal noise_std nonlinear mu1 mu_star")
-split = Notated("split", nonnegative=True)
+width, samples, input_dim, subsample = positive("width samples input_dim subsample")
+split, shared_features = (Notated(name, nonnegative=True) for name in ("split", "shared_features"))
 PARAMETERS = (
-    p_over_n, p_over_d, n_over_d, ridge, k, signal, noise_std, nonlinear, mu1, mu_star, split,
+    p_over_n, p_over_d, n_over_d, width, samples, input_dim, ridge, k, subsample, shared_features,
+    signal, noise_std, nonlinear, mu1, mu_star, split,
 )  # fmt: skip
 
 # Any spectrum: sizes, the effective ridge, and the positive quantities that the terms are made of.
 p, N, D, kappa = positive("p N D kappa")
 df, df2, h, a, b, Delta, B, u = positive("df df2 h a b Delta B u")
+df_of_kappa, t_of_kappa = (sp.Function(name)(kappa) for name in ("df", "t"))
 
 # The paper's spectrum.
 psi1, zeta, g, x, y, s, c, z, d = positive("psi1 zeta g x y s c z d")
 
 TERMS = ("bias", "samp", "init", "noise")
+
+
+def of_members(symbol: sp.Symbol, members: str) -> sp.Symbol:
+    """The same quantity for the member or the pair with this subscript, if it has one."""
+    return Notated(f"{symbol.name}_{members}", positive=True) if members else symbol

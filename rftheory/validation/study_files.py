@@ -12,6 +12,8 @@ from rftheory.core import files
 from rftheory.core.errors import unknown_name
 from rftheory.data import Data, load_data
 from rftheory.data.sources import IN_FOLDERS, NAMES
+from rftheory.models.spectra import storage
+from rftheory.models.spectra.modes import Modes
 from rftheory.validation.kinds import KINDS
 from rftheory.validation.networks.mlps.settings import SHUFFLED
 from rftheory.validation.running.study import FORMAT_VERSION, Study
@@ -94,6 +96,10 @@ def _build(
         elif source is not None:
             uses = "Gaussian inputs" if key == "data" else "no second data set"
             raise ValueError(f"the study uses {uses}; to use a data set, give it a [{key}] table")
+    if isinstance(settings.get("spectrum"), str):
+        settings["spectrum"] = storage.load(
+            Modes, path.parent / Path(settings["spectrum"]).expanduser()
+        )
     return kind.build(**settings)
 
 

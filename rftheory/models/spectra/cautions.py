@@ -71,9 +71,9 @@ def least_ridge(ridge_unit: float, member_width: Floats, samples: Floats) -> Flo
     return 0.05 * ridge_unit / (member_width * samples)
 
 
-def check_range(rows: int, width: Floats, samples: Floats) -> None:
+def check_range(rows: int, usable_modes: Floats) -> None:
     """M rows show at most M modes, and a model can use min(N, p) of them."""
-    if (size := np.minimum(width, samples).max(initial=0)) > rows:
+    if (size := usable_modes.max(initial=0)) > rows:
         raise ValueError(
             f"the smaller of samples and a model's width reaches {size:,.0f}, past what the "
             f"spectrum's {rows:,} rows can tell; lower one of them, or take more rows (max_samples)"
@@ -81,15 +81,22 @@ def check_range(rows: int, width: Floats, samples: Floats) -> None:
 
 
 def about_question(
-    rows: int, ridge_unit: float, widest: Floats, member: Floats, samples: Floats, ridge: Floats
+    rows: int,
+    ridge_unit: float,
+    usable_modes: Floats,
+    member: Floats,
+    samples: Floats,
+    ridge: Floats,
 ) -> Iterator[str]:
-    if 2 * (size := np.minimum(widest, samples).max(initial=0)) > rows:
+    if 2 * (size := usable_modes.max(initial=0)) > rows:
         yield (
             f"the smaller of samples and a model's width reaches {size:,.0f}, over half of the "
             f"spectrum's {rows:,} rows. The prediction is less accurate there, and tends to run low"
         )
     if member.min(initial=1) < 1:
         yield "some members have less than one feature; raise width or lower k"
+    elif samples.min(initial=1) < 1:
+        yield "some members have less than one row; raise samples or subsample, or lower k"
     elif (ridge < (least := least_ridge(ridge_unit, member, samples))).any():
         yield (
             "with almost no ridge, real errors are heavy-tailed, and their mean can be several "

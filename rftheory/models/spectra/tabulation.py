@@ -1,4 +1,4 @@
-"""Tabulate a spectrum's sums for `kernels.spectral`."""
+"""Condense a spectrum for the kernels: into a table of its sums, or into a few modes."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from jax import Array
 from numpy.polynomial import chebyshev
 
 from rftheory.core.results import Floats
-from rftheory.kernels import generated_spectral
+from rftheory.kernels import generated_spectral, mixtures
 from rftheory.kernels.spectral import NODES, PANELS, Table
 from rftheory.models.spectra.modes import Modes
 
@@ -18,7 +18,7 @@ SMALLEST = 1e-60
 
 _CENTRES = 2.0 * np.arange(PANELS) + 1 - PANELS
 _OFFSETS = chebyshev.chebpts1(NODES)
-_BLOCK = 1024
+_BLOCK, _PADDED_TO = 1024, 64
 # This far in log r beyond every eigenvalue, each sum is a power of r to within rounding.
 _REACH = 39
 # Those powers, for the remainder, h, df2, B, u and c2.
@@ -30,7 +30,7 @@ def _block_sums(centre: Array, modes: Array) -> Array:
     eigenvalues, counts, powers = modes[:, None, :]
     ridges = jnp.exp(centre) * np.exp(_OFFSETS)[:, None]
     s, c = eigenvalues / (eigenvalues + ridges), ridges / (eigenvalues + ridges)
-    h, df2, bias, u = generated_spectral.mode_sums(s, c, powers)
+    df2, h, _, bias, u = generated_spectral.mode_sums(s, c, s, c, powers)
     remainder = jnp.where(eigenvalues > jnp.exp(centre), -c, s)
     parts = (counts * remainder, counts * h, counts * df2, bias, u, counts * c**2)
     return jnp.stack([part.sum(axis=1) for part in parts])
@@ -65,24 +65,53 @@ def _as_polynomials(values: Floats) -> Floats:
     return series.T @ np.array(in_powers)
 
 
+def _in_units_of_trace(modes: Modes) -> tuple[Floats, Floats, Floats, float, float, float]:
+    """The positive modes' eigenvalues, counts and powers; the tail, the rest's power and count."""
+    eigenvalues, tail = modes.eigenvalues / modes.trace, modes.tail_trace / modes.trace
+    counts, powers, is_zero = modes.multiplicity, modes.target_power, eigenvalues < SMALLEST
+    tail = tail if tail >= SMALLEST else 0.0
+    return (
+        eigenvalues[~is_zero], counts[~is_zero], powers[~is_zero], tail,
+        modes.unlearnable_power + powers[is_zero].sum(), counts[is_zero].sum(),
+    )  # fmt: skip
+
+
+def condense(modes: Modes) -> mixtures.Modes:
+    """At most `NODES` modes in each panel of log η, whose sums are the spectrum's to rounding.
+
+    Every summand is smooth in log η, so it is interpolated on the panel's Chebyshev points, which
+    then carry the counts and the powers of the modes around them.
+    """
+    eigenvalues, counts, powers, *numbers = _in_units_of_trace(modes)
+    logs, amounts = np.log(eigenvalues), np.stack([counts, powers], axis=1)
+    centres, kept = 2 * np.floor(logs / 2) + 1, [np.empty((0, 3))]
+    for centre in np.unique(centres):
+        inside = centres == centre
+        places, carried = eigenvalues[inside], amounts[inside]
+        if len(places) > NODES:
+            moments = chebyshev.chebvander(logs[inside] - centre, NODES - 1).T @ carried
+            carried = np.linalg.solve(chebyshev.chebvander(_OFFSETS, NODES - 1).T, moments)
+            places = np.exp(centre + _OFFSETS)
+        kept.append(np.column_stack([places, carried]))
+    found = np.vstack(kept)
+    # Spectra that are padded to one length share their compiled code.
+    padding = np.tile([1.0, 0, 0], (_PADDED_TO - len(found) % _PADDED_TO, 1))
+    fields: list[Any] = [*np.vstack([found, padding]).T.copy(), *map(np.float64, numbers)]
+    return mixtures.Modes(*fields, np.bool_(modes.rows is not None))  # type: ignore[call-arg]
+
+
 def tabulate(modes: Modes) -> Table:
     """The sums, with the eigenvalues as shares of the trace. A sampled spectrum lists all M."""
-    eigenvalues, tail = modes.eigenvalues / modes.trace, modes.tail_trace / modes.trace
-    counts, powers, is_sampled = modes.multiplicity, modes.target_power, modes.rows is not None
-    unlearnable = modes.unlearnable_power
-    is_zero = eigenvalues < SMALLEST
-    tail = tail if tail >= SMALLEST else 0.0
-    unlearnable, null_modes = unlearnable + powers[is_zero].sum(), counts[is_zero].sum()
-    eigenvalues, counts, powers = (array[~is_zero] for array in (eigenvalues, counts, powers))
-
+    eigenvalues, counts, powers, tail, unlearnable, null_modes = _in_units_of_trace(modes)
+    is_sampled = modes.rows is not None
     remainder, h, df2, bias, u, c2 = _sums(eigenvalues, counts, powers)
     inverse_r = np.exp(-_CENTRES)[:, None] * np.exp(-_OFFSETS)
     remainder, h, bias = remainder + tail * inverse_r, h + tail * inverse_r, bias + unlearnable
     ratio = np.ones_like(h)
     if is_sampled:
         with jax.enable_x64(True), jax.ensure_compile_time_eval():
-            corrected = generated_spectral.unsampled(h, df2, bias, u, c2 + null_modes)
-            h, df2, bias, u, ratio = map(np.asarray, corrected)
+            corrected = generated_spectral.unsampled(df2, h, h, bias, u, c2 + null_modes)
+            df2, h, _, bias, u, ratio = map(np.asarray, corrected)
     above = np.array([counts[eigenvalues > ridge].sum() for ridge in np.exp(_CENTRES)])
     sums = map(_as_polynomials, (remainder, ratio * inverse_r, h, df2, bias, u))
     has_finite_rank = null_modes > 0 if is_sampled else tail == 0

@@ -1,42 +1,51 @@
 """How much a data set's prediction would change with another draw of its rows."""
 
+from functools import cache
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from rftheory.core.batching import Elementwise
-from rftheory.core.evaluation import evaluate
+from rftheory.core.evaluation import evaluate, kernel_inputs
 from rftheory.core.model import Setting
+from rftheory.core.parameters import ANOVA
 from rftheory.core.results import Floats, Risk
 from rftheory.kernels import ensemble, spectral
+from rftheory.models.equal_members import design_of
 from rftheory.models.spectra.sampling import Scatter
 
-_TERMS = Risk.field_names()
+_TERMS = (*Risk.field_names(), *(output.name for output in ANOVA))
 # A power of two, so that scaled sizes stay exactly on the peak.
 _STEP = 2.0**-12
 
 
-@Elementwise
-def _by_target(
-    width: Array, samples: Array, ridge: Array, k: Array, split: Array, table: spectral.Table
-) -> list[Array]:
+@cache
+def _by_target(names: tuple[str, ...]) -> Elementwise:
     """log r, and the terms if t were all B, and then all u. They are linear in both."""
-    zero = jnp.zeros_like(k)
-    found = spectral.kernel(
-        width=width, samples=samples, ridge=ridge, k=k, noise_std=zero, split=split, constants=table
-    )
-    sums = found["sums"]
-    t = sums.B + sums.u
-    cases = (sums._replace(B=t, u=zero), sums._replace(B=zero, u=t))
-    terms = [ensemble.terms(case, samples, zero, k) for case in cases]
-    return [found["log_r"], *(case[name] for case in terms for name in _TERMS)]
+
+    def function(*arguments: Any) -> list[Array]:
+        inputs, table = dict(zip(names, arguments, strict=False)), arguments[-1]
+        found = spectral.kernel(**inputs, constants=table)
+        member, zero = found["member"], jnp.zeros_like(inputs["k"])
+        t = member.sums.B + member.sums.u
+        cases = (member.sums._replace(B=t, u=zero), member.sums._replace(B=zero, u=t))
+        terms = [
+            ensemble.terms(member._replace(sums=case), zero, inputs["k"], design_of(inputs))
+            for case in cases
+        ]
+        return [found["log_r"], *(case[name] for case in terms for name in _TERMS)]
+
+    return Elementwise(function)
 
 
 def _responses(setting: Setting) -> tuple[Floats, Floats]:
     """log r, and (cause, term, …): how the terms change with each of `Scatter`'s shares."""
-    arrays = setting.arrays
-    inputs = [*(arrays[n] for n in ("width", "samples", "ridge", "k")), setting.numbers["split"]]
-    log_r, *by_target = _by_target(inputs, setting.shape, setting.model.constants)
+    arrays, inputs = setting.arrays, kernel_inputs(setting)
+    log_r, *by_target = _by_target((*inputs,))(
+        list(inputs.values()), setting.shape, setting.model.constants
+    )
 
     def resized(scale: float) -> Floats:
         sizes = {name: arrays[name] * scale for name in ("width", "samples")}
@@ -62,6 +71,6 @@ def standard_errors(scatter: Scatter, setting: Setting, baseline: Setting) -> di
             )
             changes = np.stack([*moved, other[total] - moved[total]])
         squares += np.where(np.isnan(changes), np.inf, changes) ** 2
-    is_baseline = (setting.arrays["k"] == 1) & (setting.arrays["ridge"] == baseline.arrays["ridge"])
+    is_baseline = setting.is_single & (setting.arrays["ridge"] == baseline.arrays["ridge"])
     squares[-1] = np.where(is_baseline, 0.0, squares[-1])
     return dict(zip((*_TERMS, "chi"), np.sqrt(squares), strict=True))

@@ -5,37 +5,43 @@ widen its own limits. docs/simulation.md gives the reason for each part.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from rftheory.validation.judging.predictions import is_on_data, single_of
+from rftheory.core.parameters import ANOVA
+from rftheory.validation.judging.predictions import spectrum_of
+from rftheory.validation.judging.sizes import is_on_data, of_member, single_of
 
-PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS = 4, 1, 4, 0.3
+PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS, FEW_MODES = 4, 1, 4, 0.3, 1
 """The weights of the finite-size parts. They are round numbers, not bounds."""
 DATA_SHARE, DATA_VARIANCE_SHARE, DATA_TRAIN_SHARE = 0.1, 0.2, 0.01
 _NO_MEAN_WITHIN = 2
-_VARIANCES = ("init", "noise", "variance")
+_VARIANCES = ("init", "noise", "variance", *(part.name for part in ANOVA))
 
 
 def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str]:
     """For each term, and in words. Only a random-feature simulation has any."""
-    if "member_width" not in result.coords or "mu1" not in result.attrs:
+    if "member_width" not in result.coords or "weight_variance" not in result.attrs:
         return xr.Dataset(dict.fromkeys(terms, 0.0)), ""
-    measured = abs(result[[name for name in result if f"{name}_se" in result]])
+    measured = abs(result[[name for name in result if f"{name}_se" in result]]).fillna(0)
     if is_on_data(result):
         shares = (
             f"{DATA_SHARE:.0%} of the measured term, or {DATA_VARIANCE_SHARE:.0%} of a variance"
         )
-        return _on_data(measured, result.samples), shares
-    return _at_finite_size(result, measured), "the finite-size allowance"
+        found, words = _on_data(measured, of_member(result, "samples").variable), shares
+    else:
+        found, words = _at_finite_size(result, measured), "the finite-size allowance"
+    # V_X is ξ_Samp by another name.
+    return found.assign(x=found.samp), words
 
 
-def _on_data(measured: xr.Dataset, samples: xr.DataArray) -> xr.Dataset:
+def _on_data(measured: xr.Dataset, samples: xr.Variable) -> xr.Dataset:
     """The theory treats all rows alike and all features alike, which real ones are not."""
     found = DATA_SHARE * measured
     return found.assign({
-        **{name: DATA_VARIANCE_SHARE * measured[name] for name in _VARIANCES},
+        **{name: DATA_VARIANCE_SHARE * measured[name] for name in _VARIANCES if name in measured},
         # A very narrow member does not learn the features' mean as the limit has it.
         "samp": DATA_VARIANCE_SHARE * measured.samp + CONSTANT_MODES * measured.bias / samples,
         # Near interpolation the training error is a small difference.
@@ -45,21 +51,33 @@ def _on_data(measured: xr.Dataset, samples: xr.DataArray) -> xr.Dataset:
     })  # fmt: skip
 
 
+def _kernel(result: xr.Dataset) -> tuple[Any, Any]:
+    """The trace of the features' kernel, and its rank. Linear features span at most the inputs."""
+    if "mu1" in result.attrs:
+        return result.mu1**2 + result.mu_star**2, np.inf if result.mu_star else result.input_dim
+    spectrum = spectrum_of(result)
+    modes = spectrum.multiplicity[spectrum.eigenvalues > 0].sum()
+    return spectrum.trace, np.inf if spectrum.tail_trace else modes
+
+
 def _rank(result: xr.Dataset) -> xr.DataArray:
-    """Of a member's features. Linear ones span at most the inputs."""
-    width = result.member_width
-    return width if result.mu_star else xr.ufuncs.minimum(width, result.input_dim)
+    return xr.ufuncs.minimum(result.member_width, _kernel(result)[1])
 
 
 def _shares(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     """The relative errors from the finite-size shift of the peak, and from the modes left out."""
-    width, samples, dimension = result.member_width, result.samples, result.input_dim
+    width, samples, ridge = (of_member(result, name) for name in ("width", "samples", "ridge"))
     # Lower bounds on the product and the sum of the gaps p − df and N − df, for any spectrum.
-    pull = (result.mu1**2 + result.mu_star**2) * dimension * (1 / width + 1 / samples)
-    product = width * samples * result.ridge / (result.ridge + pull)
+    pull = _kernel(result)[0] * result.input_dim * (1 / width + 1 / samples)
+    product = width * samples * (1 - pull / (ridge + pull))
     to_peak = np.sqrt((_rank(result) - samples) ** 2 + 4 * product)
     most_learned = np.maximum(_rank(result) + samples - to_peak, 0) / 2
-    left_out = (CONSTANT_MODES + QUADRATIC_MODES * (most_learned / dimension) ** 2) / samples
+    if "mu1" in result.attrs:
+        left_out = (
+            CONSTANT_MODES + QUADRATIC_MODES * (most_learned / result.input_dim) ** 2
+        ) / samples
+    else:
+        left_out = FEW_MODES * (1 / width + 1 / samples)
     near_peak = PEAK_SHIFT / np.maximum(to_peak, 1e-9)
     return near_peak.reset_coords(drop=True), left_out.reset_coords(drop=True)
 
@@ -67,8 +85,10 @@ def _shares(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
 def _at_finite_size(result: xr.Dataset, measured: xr.Dataset) -> xr.Dataset:
     near_peak, left_out = _shares(result)
     noise, bias = result.noise_std**2, measured.bias
-    learned = np.maximum(result.signal**2 + result.nonlinear**2 - bias, 0)
-    roughness = UNEQUAL_NORMS * learned / result.input_dim
+    roughness = 0 * bias
+    if "mu1" in result.attrs:
+        learned = np.maximum(result.signal**2 + result.nonlinear**2 - bias, 0)
+        roughness = UNEQUAL_NORMS * learned / result.input_dim
 
     def of_variance(term: xr.DataArray, source: xr.DataArray) -> xr.DataArray:
         return term * near_peak + (term + source) * left_out
@@ -86,9 +106,11 @@ def _at_finite_size(result: xr.Dataset, measured: xr.Dataset) -> xr.Dataset:
     )
     return xr.Dataset({
         "bias": bias * (near_peak + 2 * left_out) + roughness,
-        "samp": of_variance(measured.samp, bias),
-        "init": of_variance(measured.init, bias),
-        "noise": of_variance(measured.noise, noise),
+        **{
+            name: of_variance(measured[name], noise if name.endswith("noise") else bias)
+            for name in ("samp", *_VARIANCES)
+            if name in measured
+        },
         "variance": of_variance(measured.variance, bias + noise),
         "total": total,
         "train": of_variance(measured.train, bias) + roughness,
@@ -100,7 +122,8 @@ def has_mean(result: xr.Dataset) -> xr.DataArray:
     """A ridgeless fit to a nearly square matrix has errors too heavy-tailed for an average."""
     if result.attrs.get("kind") not in ("ridge", "finite-size"):
         return xr.DataArray(True)
-    return (result.ridge > 0) | (abs(_rank(result) - result.samples) > _NO_MEAN_WITHIN)
+    is_far = abs(_rank(result) - of_member(result, "samples")) > _NO_MEAN_WITHIN
+    return (of_member(result, "ridge") > 0) | is_far
 
 
 def unit_of_error(result: xr.Dataset, objective: str) -> xr.DataArray:

@@ -8,8 +8,9 @@ import xarray as xr
 
 from rftheory.core.errors import unknown_name
 from rftheory.validation.judging.gaps import fit_gaps
-from rftheory.validation.judging.predictions import Predictor, has_theory
+from rftheory.validation.judging.predictions import Predictor, Theory, has_theory
 from rftheory.validation.judging.reports import describe
+from rftheory.validation.judging.sizes import between_widths, is_single
 from rftheory.validation.judging.verdict import compare
 
 if TYPE_CHECKING:
@@ -21,12 +22,17 @@ _MARKERS = "o^sDv*"
 
 
 def plot_simulation(
-    result: xr.Dataset, ax: "Axes | None" = None, *, quantity: str = "total", legend: bool = True
+    result: xr.Dataset,
+    ax: "Axes | None" = None,
+    *,
+    quantity: str = "total",
+    legend: bool = True,
+    theory: "Theory | None" = None,
 ) -> "Axes":
     """Estimates against P/N with bars of two standard errors, and the theory where there is one.
 
     Each K, and each value on any further axis, is a curve. A cross near the top marks a cell
-    in which SGD diverged.
+    in which SGD diverged. `theory` is as in `compare`.
     """
     from rftheory.plotting import style
 
@@ -42,30 +48,25 @@ def plot_simulation(
     if len(indices) > _MOST_CURVES:
         raise ValueError(f"result has {len(indices)} curves; pick up to {_MOST_CURVES} with .sel()")
 
-    ax = style.axes_or_new(ax)
+    ax, is_judged = style.axes_or_new(ax), theory is not None or has_theory(result)
     colours = [*(f"C{number}" for number in range(10)), "black", "navy"]
     for number, index in enumerate(indices):
         curve = result.isel(dict(zip(others, index, strict=True))).sortby("width")
         # χ₁ is zero, but keeps its colour, so that colours mean the same in every panel.
-        if quantity == "chi" and curve.k == 1 and (result.k > 1).any():
+        if quantity == "chi" and is_single(curve).all() and not is_single(result).all():
             continue
         label = ", ".join(style.assignment(name, curve[name].item()) for name in others)
         budgets, colour = (curve.width / curve.samples).values, colours[number]
         ax.errorbar(
             budgets, curve[quantity], 2 * curve[f"{quantity}_se"], color=colour, label=label,
             marker=_MARKERS[number % len(_MARKERS)], markersize=3, elinewidth=0.8, linewidth=0.8,
-            linestyle="none" if has_theory(result) else ":",
+            linestyle="none" if is_judged else ":",
         )  # fmt: skip
-        if has_theory(result):
-            between = np.geomspace(curve.width[0].item(), curve.width[-1].item(), 400).round()
-            # Only budgets that K divides: the features that others leave unused would make teeth.
-            shares = int(curve.k) if curve.split else 1
-            widths = np.unique(np.append(between, curve.width) // shares) * shares
-            fine = curve.isel(width=np.zeros(len(widths), int)).assign_coords(
-                width=widths, member_width=("width", widths // shares)
-            )
-            line = Predictor.of(curve).expected(fine)[quantity]
-            ax.plot(widths / curve.samples.item(), style.with_gaps(line), color=colour, linewidth=1)
+        if is_judged:
+            fine = between_widths(curve, 400)
+            predictor = Predictor.of(curve) if theory is None else Predictor.of(curve, theory)
+            line = style.with_gaps(predictor.expected(fine)[quantity])
+            ax.plot(fine.width / fine.samples, line, color=colour, linewidth=1)
         if "diverged" in curve and curve.diverged.any():
             lost = budgets[curve.diverged.values > 0]
             ax.plot(
@@ -135,16 +136,17 @@ def report_figure(result: xr.Dataset) -> "Figure":
                     {name: np.linspace(result.sizes[name] - 1, 0, most)[::-1].astype(int)}
                 )
         quantities = ["total", "bias", "variance", "chi", "samp", "init", "noise", "train"]
-        figure = Figure(figsize=(16, 7.5), layout="constrained")
-        for ax, quantity in zip(figure.subplots(2, 4).flat, quantities, strict=True):
-            if quantity == "noise" and not result.noise_std:
+        quantities += ["p", "px", "x_noise", "px_noise"] if "px" in result else []
+        rows = len(quantities) // 4
+        figure = Figure(figsize=(16, 3.75 * rows), layout="constrained")
+        for ax, quantity in zip(figure.subplots(rows, 4).flat, quantities, strict=True):
+            if quantity.endswith("noise") and not result.noise_std:
                 ax.text(0.5, 0.5, "no label noise was added", ha="center", transform=ax.transAxes)
                 ax.set_axis_off()
             else:
                 plot_simulation(result, ax, quantity=quantity, legend=False)
-        figure.legend(
-            *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3
-        )
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside lower center", ncols=4)
     if has_theory(result):
         notes.append("lines are fits" if "input_dim" in result.dims else "lines are the theory")
     if "diverged" in result and result.diverged.any():

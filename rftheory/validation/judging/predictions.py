@@ -4,29 +4,29 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from rftheory.api.gaussian import risk
+from rftheory.api.gaussian import mixture_model, risk
 from rftheory.api.spectrum import Spectrum
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Model, Setting
 from rftheory.core.results import Risk
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.models.spectra import storage
+from rftheory.validation.judging.sizes import MIXTURE, is_on_data, of_member, single_of
 
-Theory: TypeAlias = Callable[..., Risk[Any]] | Spectrum | Model
+if TYPE_CHECKING:
+    from rftheory.api.derivation import Derivation
 
-
-def is_on_data(result: xr.Dataset) -> bool:
-    return result.attrs.get("data") != "synthetic" or "data_digest" in result.attrs
+Theory: TypeAlias = "Callable[..., Risk[Any]] | Spectrum | Model | Derivation"
 
 
 def has_theory(result: xr.Dataset) -> bool:
     """Whether one of the package's own models describes the result."""
-    if result.attrs.get("kind") not in ("ridge", "finite-size"):
+    if result.attrs.get("kind") not in ("ridge", "finite-size") or "own_design" in result.attrs:
         return False
     if is_on_data(result):
         return "spectrum" in result.attrs
@@ -34,9 +34,11 @@ def has_theory(result: xr.Dataset) -> bool:
 
 
 def spectrum_of(result: xr.Dataset) -> Spectrum:
-    """The spectrum of the training rows, which a ridge simulation on a data set carries."""
+    """The spectrum that a ridge simulation carries: the given one, or its training rows'."""
     if not isinstance(result, xr.Dataset) or "spectrum" not in result.attrs:
-        raise ValueError("result has no spectrum; it must come from simulate_ridge on a data set")
+        raise ValueError(
+            "result has no spectrum; it must come from simulate_ridge with data or spectrum"
+        )
     return _parsed(result.attrs["spectrum"])
 
 
@@ -57,12 +59,22 @@ class Predictor:
     def of(cls, result: xr.Dataset, theory: Theory = risk) -> "Predictor":
         if not isinstance(result, xr.Dataset):
             raise ValueError("result must be the Dataset that a simulation returns")
+        if not isinstance(theory, Spectrum):
+            theory = getattr(theory, "model", theory)
         if isinstance(theory, Model):
             modes = getattr(theory, "modes", None)
             return cls(theory, spectrum=modes if isinstance(modes, Spectrum) else None)
         if not (callable(theory) or isinstance(theory, Spectrum)):
-            raise ValueError("theory must be a Model, a Spectrum, or a function like rftheory.risk")
-        if result.attrs.get("kind") == "ridge" and is_on_data(result):
+            raise ValueError(
+                "theory must be a Model, a Spectrum, a derivation, or a function like rftheory.risk"
+            )
+        if "own_design" in result.attrs:
+            raise ValueError(
+                "this result is of your own design; pass rftheory.derive(design) as theory"
+            )
+        if result.attrs.get("kind") == "ridge" and (
+            is_on_data(result) or "spectrum" in result.attrs
+        ):
             theory = spectrum_of(result) if theory is risk and has_theory(result) else theory
             if not isinstance(theory, Spectrum):
                 raise ValueError(
@@ -86,19 +98,21 @@ class Predictor:
         if "training_rows" in result.attrs and {"bias", "samp"} <= terms.keys():
             # Training sets drawn from one pool overlap, so this share of ξ_Samp shows as bias.
             overlap = int(result.samples) / result.attrs["training_rows"]
-            shared = overlap * terms.samp.where(np.isfinite(terms.samp), 0)
-            signs = {"bias": 1, "samp": -1, "variance": -1}
-            terms = terms.assign({n: terms[n] + s * shared for n, s in signs.items() if n in terms})
+            for source, signs in _POOL_SHIFTS.items():
+                if source in terms:
+                    shared = overlap * terms[source].where(np.isfinite(terms[source]), 0)
+                    moved = {n: terms[n] + sign * shared for n, sign in signs.items() if n in terms}
+                    terms = terms.assign(moved)
         if self.model.comparisons:
             objective = self.model.objective
             with np.errstate(invalid="ignore"):
-                terms["chi"] = self._outputs(single_of(result))[objective] - terms[objective]
+                terms["chi"] = self._outputs(single_of(result), True)[objective] - terms[objective]
         return terms
 
     def standard_errors(self, result: xr.Dataset) -> xr.Dataset:
         """Of `expected`, from the draw of rows behind a data set's spectrum."""
         setting, like = self._setting(result)
-        single = self._setting(single_of(result))[0] if self.model.comparisons else None
+        single = self._setting(single_of(result))[0].single() if self.model.comparisons else None
         errors = self.model.standard_errors(setting, single)
         return xr.Dataset({name: (like.dims, value) for name, value in errors.items()})
 
@@ -106,7 +120,10 @@ class Predictor:
         """A spectrum of M rows says nothing where both a member's width and N are past M."""
         if self.spectrum is None or self.spectrum.rows is None:
             return xr.DataArray(True)
-        size = np.minimum(_member_width(result), result.samples) <= self.spectrum.rows
+        size = (
+            np.minimum(of_member(result, "width"), of_member(result, "samples"))
+            <= self.spectrum.rows
+        )
         return xr.DataArray(size).reset_coords(drop=True)
 
     def cautions(self, result: xr.Dataset) -> Iterator[str]:
@@ -122,27 +139,67 @@ class Predictor:
         # The single model is the widest, and a member the narrowest.
         sides = [self._setting(side)[0].arrays for side in (result, single_of(result))]
         setting = self._setting(result)[0]
-        both = setting.with_arrays(**{n: np.stack([side[n] for side in sides]) for n in sides[0]})
+        names = sides[0].keys() & sides[1].keys()
+        both = setting.with_arrays(
+            **{n: np.stack(np.broadcast_arrays(*(s[n] for s in sides))) for n in names}
+        )
         yield from self.model.cautions(both, compares=False)
 
-    def _outputs(self, result: xr.Dataset) -> xr.Dataset:
-        setting, like = self._setting(result)
+    def terms(self, result: xr.Dataset) -> list[str]:
+        """What this theory predicts of the result."""
+        extras = self.model.extras if self.function is None else ()
+        return [*self.model.outputs, *(name for name in extras if name in result)]
+
+    def _outputs(self, result: xr.Dataset, is_single: bool = False) -> xr.Dataset:
+        (setting, like), names = self._setting(result), self.terms(result)
         if self.function is None:
-            found = evaluate(setting, [*self.model.outputs], allows_nan=True)
+            found = evaluate(setting.single() if is_single else setting, names, allows_nan=True)
         else:
             moments = (result.mu1, result.mu_star)
             answer = self.function(**setting.arrays, split=False, activation=moments)
-            found = {name: getattr(answer, name) for name in self.model.outputs}
+            found = {name: getattr(answer, name) for name in names}
+        if MIXTURE[0] in result.coords and result.mixture_weight.any():
+            is_mixture = result.mixture_weight.any("member").variable.set_dims(like.sizes).values
+            mixed = evaluate(self._of_mixtures(result), names, allows_nan=True)
+            found = {name: np.where(is_mixture, mixed[name], found[name]) for name in names}
         terms = xr.Dataset(
             {n: (like.dims, np.broadcast_to(v, like.shape)) for n, v in found.items()}
         )
         return terms.where(self.is_answered(result).drop_vars(like.dims, errors="ignore"), np.inf)
 
+    def _of_mixtures(self, result: xr.Dataset) -> Setting:
+        if self.function is not None or (self.spectrum is None and self.model is not GAUSSIAN):
+            raise ValueError(
+                "this theory does not cover mixtures; pick the other designs with .sel()"
+            )
+        members = result.sizes["member"]
+        known: dict[str, xr.Variable] = {}
+        weights = result.mixture_weight.where(result.mixture_weight.any("member"), 1)
+        factors = result.mixture_ridge_factor
+        for name, values in {
+            "width": result.mixture_width,
+            "p_over_n": result.mixture_width / result.samples,
+            "ridge": (factors.where(factors < np.inf, 0) * result.ridge).where(
+                factors < np.inf, np.inf
+            ),
+            "weight": weights,
+        }.items():
+            known |= {f"{name}_{i + 1}": values.isel(member=i).variable for i in range(members)}
+        model = self.spectrum.mixture_model(members) if self.spectrum else mixture_model(members)
+        return Predictor(model)._setting(result.assign_coords(known))[0]
+
     def _setting(self, result: xr.Dataset) -> tuple[Setting, xr.DataArray]:
         """The model's arguments in each cell, and an array with the cells' dimensions."""
         model, known = self.model, {str(name): array for name, array in result.coords.items()}
         chosen: dict[str, Any] = {}
-        if "member_width" in known:
+        is_design = "member_samples" in known
+        if is_design and model.omits_neutral:
+            # These are the shares that whole rows and features came to.
+            share = result.member_samples / result.samples
+            known["subsample"] = share.where(known.get("split_data", 0) == 0, 1)
+            known["shared_features"] = result.common_width / result.member_width
+            known["shared_features"] = known["shared_features"].clip(max=1)
+        if "member_width" in known and (model.omits_neutral or not is_design):
             # The features that K does not divide go unused, so the theory is asked about the rest.
             is_shared = "split" not in model.choices and result.attrs.get("split", True)
             known["width"] = result.member_width * (result.k if is_shared else 1)
@@ -168,22 +225,10 @@ class Predictor:
         return model.bind(arrays | chosen), like
 
 
+# For each term, the signs with which a share of it moves when training sets come from one pool.
+_POOL_SHIFTS = {"samp": {"bias": 1, "samp": -1, "x": -1, "variance": -1}, "px": {"p": 1, "px": -1}}
 _RATIOS = {
     "p_over_n": ("width", "samples"),
     "p_over_d": ("width", "input_dim"),
     "n_over_d": ("samples", "input_dim"),
 }
-
-
-def _member_width(result: xr.Dataset) -> xr.DataArray:
-    return result.member_width if "member_width" in result.coords else result.width
-
-
-def single_of(result: xr.Dataset) -> xr.Dataset:
-    """The result with the coordinates of the one wide model that each cell's χ compares it with."""
-    if "k" not in result.coords:
-        return result
-    single = result.assign_coords(k=result.k.variable.copy(data=np.ones(result.k.shape)))
-    if "member_width" in result.coords:
-        return single.assign_coords(member_width=result.width.variable)
-    return single

@@ -5,8 +5,9 @@ import xarray as xr
 
 from rftheory.validation.judging.gaps import fit_gaps
 from rftheory.validation.judging.plots import report_figure
-from rftheory.validation.judging.predictions import has_theory, is_on_data
+from rftheory.validation.judging.predictions import has_theory
 from rftheory.validation.judging.reports import Report, describe
+from rftheory.validation.judging.sizes import is_on_data
 from rftheory.validation.judging.verdict import compare
 
 
@@ -24,6 +25,8 @@ def report(result: xr.Dataset) -> Report:
         text += tables["advantage"].to_string(index=False)
         if diverged:
             text += f"\nSGD diverged in {diverged} cells."
+        elif "own_design" in result.attrs:
+            text += "\nTo judge it, call validation.compare(result, rftheory.derive(design))."
         elif result.kind == "ridge" and is_on_data(result):
             text += (
                 "\nThe result holds no spectrum to judge it by; running its study again adds one."
@@ -47,6 +50,14 @@ def _signs_of_advantage(result: xr.Dataset) -> pd.DataFrame:
         "undecided": abs(result.chi) <= margin,
         **({"diverged": result.diverged > 0} if "diverged" in result else {}),
     }
-    table = xr.Dataset(signs).sum("width").reset_coords(drop=True).to_dataframe().reset_index()
-    is_telling = (table.k > 1) | (table.get("diverged", 0) > 0)
+    counts = xr.Dataset(signs).sum("width").reset_coords(drop=True)
+    table = (
+        (counts if counts.sizes else counts.expand_dims(design=["own"]))
+        .to_dataframe()
+        .reset_index()
+    )
+    is_plain = "member_samples" not in result.coords
+    is_telling = (table.k > 1 if is_plain else table.undecided >= 0) | (
+        table.get("diverged", 0) > 0
+    )
     return table[is_telling] if is_telling.any() else table

@@ -10,11 +10,11 @@ from scipy import stats
 from rftheory.api.gaussian import risk
 from rftheory.api.spectrum import Spectrum
 from rftheory.core import checks
-from rftheory.core.model import Model
 from rftheory.core.text import wrapped
 from rftheory.validation.judging import allowances
-from rftheory.validation.judging.predictions import Predictor, Theory, single_of
+from rftheory.validation.judging.predictions import Predictor, Theory
 from rftheory.validation.judging.reports import HEADLINES
+from rftheory.validation.judging.sizes import is_single, single_of
 
 JUDGED = ("bias", "samp", "init", "noise", "total", "train", "chi")
 """The terms of a ridge simulation."""
@@ -87,15 +87,18 @@ class Verdict:
 
 
 def _as_share(share: float) -> str:
-    return f"{share:.1%}" if share < 10 else f"{share:.2g}×"
+    return f"{share:.1%}" if share < 10 else f"{share:,.0f}×"
 
 
 def _is_lost(values: xr.DataArray) -> xr.DataArray:
     return ~np.isfinite(values)  # type: ignore[return-value]
 
 
-def _judged_terms(result: xr.Dataset, model: Model) -> list[str]:
-    measured = [name for name in (*model.outputs, *model.comparisons[:1]) if f"{name}_se" in result]
+def _judged_terms(result: xr.Dataset, predictor: Predictor) -> list[str]:
+    model = predictor.model
+    measured = [
+        n for n in (*predictor.terms(result), *model.comparisons[:1]) if f"{n}_se" in result
+    ]
     if model.objective not in measured or "trials" not in result.attrs:
         raise ValueError(
             f"result must hold {model.objective}, its standard error {model.objective}_se, and the "
@@ -114,14 +117,14 @@ def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> V
     together (Bonferroni). The allowance comes from the simulation alone. Cells at the ridgeless
     peak, whose mean does not exist, and cells past a spectrum's rows, are skipped and counted.
 
-    `theory` may be a `Model`, which is asked at the result's coordinates, or a `Spectrum`. It may
-    also be a function, called as `rftheory.risk` is, with each member's width and `split=False`. On
-    a data set it defaults to the spectrum that the result carries.
+    `theory` may be a `Model`, a `Spectrum` or a derivation, which is asked at the result's
+    coordinates. It may also be a function, called as `rftheory.risk` is, with each member's width
+    and `split=False`. If the result carries a spectrum, that is the default.
     """
     predictor = Predictor.of(result, theory)
     if (alpha := checks.positive("alpha", alpha)) >= 1:
         raise ValueError(f"alpha must be below 1; got {alpha}")
-    terms, objective = _judged_terms(result, predictor.model), predictor.model.objective
+    terms, objective = _judged_terms(result, predictor), predictor.model.objective
     notes = tuple(predictor.cautions(result))
 
     def stacked(found: xr.Dataset, suffix: str = "") -> xr.DataArray:
@@ -147,7 +150,7 @@ def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> V
     has_mean = for_each_term(*map(allowances.has_mean, sides))
     # At the peak a theory may be infinite, and χ the difference of two infinities, but never NaN.
     is_undefined = cells.theory.isnull() & (cells.term != "chi")
-    is_chi_1 = (cells.term == "chi") & (cells.get("k", 0) == 1)
+    is_chi_1 = (cells.term == "chi") & is_single(result).variable
     cells["judged"] = is_answered & (has_mean | is_undefined) & ~is_chi_1
     if not cells.judged.any():
         raise ValueError(

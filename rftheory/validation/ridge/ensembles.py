@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -36,8 +36,10 @@ MOST_MEMBERS = 16
 _SMALL_MATRIX = 2000
 _MEMBERS_AT_ONCE, _WIDTHS_AHEAD = 2, 3
 
-Fit = Callable[[features.Design, Array, int, int], Array]
-"""(design, targets, width, seed) ↦ predictions, as in `readouts`."""
+Fit = Callable[[features.Design, Any, int, Floats, int], Array]
+"""(design, targets, width, ridges, seed) ↦ predictions, as in `readouts`."""
+ChooseFit = Callable[[float, float], tuple[Fit, bool]]
+"""(a feature's mean square, the least ridge) ↦ the fit, and whether it can work on kernels."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +49,26 @@ class Ensembles:
     widths: tuple[int, ...]
     ks: tuple[float, ...]
     split: bool
-    activation: Activation
+    activation: Activation | None
+    """None for the Gaussian features of a given spectrum."""
     weight_variance: float
+    anova: bool
 
     @classmethod
-    def of(cls, given: EnsembleSettings) -> "Ensembles":
+    def of(cls, given: EnsembleSettings, is_plain: bool = True) -> "Ensembles":
         members = checks.checked("ks", given.ks, PARAMETERS["k"].domain_when(given.split))
-        if given.split and members.max() > min(given.widths):
+        if is_plain and given.split and members.max() > min(given.widths):
             raise ValueError(
                 f"ks includes {members.max():g}, more members than the {min(given.widths)} "
                 "features of the smallest width; raise that width or lower K"
             )
         sizes = tuple(int(k) if math.isfinite(k) else math.inf for k in members)
-        activation = resolution.resolve(given.activation)
-        return cls(tuple(given.widths), sizes, given.split, activation, given.weight_variance)
+        has_own_features = {"activation", "weight_variance"} & given.model_fields_set
+        if given.spectrum is not None and has_own_features:
+            raise ValueError("the spectrum sets activation and weight_variance; leave them out")
+        activation = None if given.spectrum else resolution.resolve(given.activation)
+        variance = 1.0 if given.spectrum else given.weight_variance
+        return cls(tuple(given.widths), sizes, given.split, activation, variance, given.anova)
 
     def member_width(self, width: int, k: float) -> int:
         return int(width // k) if self.split else width
@@ -75,14 +83,12 @@ class Ensembles:
         return dict(sorted(counts.items()))
 
     def description(self) -> dict[str, Any]:
-        found = self.activation
-        moments = {
-            "activation": found.name,
-            "mu0": found.mu0,
-            "mu1": found.mu1,
-            "mu_star": found.mu_star,
-        }
-        return moments | {"split": int(self.split), "weight_variance": self.weight_variance}
+        found: dict[str, Any] = {"activation": "Gaussian features of a given spectrum"}
+        if self.activation is not None:
+            moments = {name: getattr(self.activation, name) for name in ("mu0", "mu1", "mu_star")}
+            found = {"activation": self.activation.name, **moments}
+        found |= {"split": int(self.split), "weight_variance": self.weight_variance}
+        return found | ({"anova": 1} if self.anova else {})
 
 
 @cache
@@ -92,33 +98,78 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def side_by_side(task: Task) -> AbstractContextManager[Any]:
+    """Small factorisations do better side by side than on LAPACK's own threads, which spin between
+    calls and starve JAX's."""
+    return _libraries().limit(limits=1 if task.samples <= _SMALL_MATRIX else None, user_api="blas")
+
+
+def mean_square(values: Array) -> float:
+    if not math.isfinite(power := float(np.mean(np.square(values)))):
+        raise ValueError("activation is not finite on these inputs; standardise the data")
+    return power
+
+
+class Trial:
+    """One draw of two training sets and test points, and the estimates that fits to them give."""
+
+    def __init__(self, task: Task, models: Ensembles, seed: np.random.SeedSequence) -> None:
+        self.draw, self.anova = task.draw(np.random.default_rng(seed)), models.anova
+        # Fits are linear in the labels, so the noise gets columns of its own.
+        draw, scale = self.draw, math.sqrt(models.weight_variance / task.input_dim)
+        self.parts = np.stack([draw.y, draw.noise] if task.noise_std else [draw.y], axis=2)
+        with jax.enable_x64(True):
+            self.inputs = jnp.asarray(np.vstack([*draw.x, draw.x_test]) * scale)
+        if models.activation is not None:
+            self.featurise = features.featuriser(models.activation)
+        else:
+            self.featurise = features.gaussian_featuriser(getattr(task.spectrum, "tail_trace", 0.0))
+
+    def error_products(self, predictions: Floats) -> Arrays:
+        return _error_products(predictions, self.parts, self.draw.y_test)
+
+    def estimates(self, single: Arrays, members: Arrays, k: float) -> Arrays:
+        """Of K averaged members, from their `error_products` and the single model's."""
+
+        def averaged(prefix: str) -> Floats:
+            return members[f"{prefix}own"] / k + (1 - 1 / k) * members[f"{prefix}pair"]
+
+        noise, bias = averaged("noise_"), members["bias"]
+        total = averaged("") + noise
+        terms = {
+            "bias": bias,
+            "samp": members["pair"] - bias,
+            "init": (members["own"] - members["pair"]) / k,
+            "noise": noise,
+            "variance": total - bias,
+            "total": total,
+            "chi": single["own"] + single["noise_own"] - total,
+        }
+        if self.anova:
+            alone, shared_noise = (members["across_sets"] - bias) / k, members["noise_pair"]
+            terms |= {"p": alone, "x": terms["samp"], "px": terms["init"] - alone}
+            terms |= {"x_noise": shared_noise, "px_noise": noise - shared_noise}
+        return over_test_points(terms, self.draw.test_blocks) | {"train": averaged("train_")}
+
+
 def run_trial(
     task: Task,
     models: Ensembles,
-    choose_fit: Callable[[float], tuple[Fit, bool]],
+    ridges: Floats,
+    choose_fit: ChooseFit,
     seed: np.random.SeedSequence,
 ) -> Arrays:
-    """Arrays over (width, k, setting).
-
-    `choose_fit` is told the mean square of a feature, and returns the fit and whether it can work
-    on kernels.
-    """
+    """Arrays over (width, k, setting)."""
     counts = models.members_by_width()
     data_seed, *member_seeds = seed.spawn(1 + max(counts.values()))
-    draw = task.draw(np.random.default_rng(data_seed))
-    # Fits are linear in the labels, so the noise gets columns of its own.
-    parts = np.stack([draw.y, draw.noise] if task.noise_std else [draw.y], axis=2)
-    products = {}
+    trial, products = Trial(task, models, data_seed), {}
     with jax.enable_x64(True):
-        scale = math.sqrt(models.weight_variance / task.input_dim)
-        inputs = jnp.asarray(np.vstack([*draw.x, draw.x_test]) * scale)
-        targets = [jnp.asarray(part.reshape(task.samples, -1)) for part in parts]
-        featurise = features.featuriser(models.activation)
-        members = [features.Member(inputs, task.samples, featurise, seed) for seed in member_seeds]
-        power = float(np.mean(np.square(members[0].features(1)[0].rows)))
-        if not math.isfinite(power):
-            raise ValueError("activation is not finite on these inputs; standardise the data")
-        fit, takes_kernels = choose_fit(power)
+        targets = [jnp.asarray(part.reshape(task.samples, -1)) for part in trial.parts]
+        members = [
+            features.Member(trial.inputs, task.samples, trial.featurise, seed)
+            for seed in member_seeds
+        ]
+        fit, takes_kernels = choose_fit(mean_square(members[0].features(1)[0].rows), ridges.min())
 
     def predict(index: int, width: int) -> list[Floats]:
         member, is_kernel = members[index], takes_kernels and width > task.samples
@@ -126,13 +177,13 @@ def run_trial(
         with jax.enable_x64(True):
             designs = member.kernels(width) if is_kernel else member.features(width)
             return jax.device_get(
-                [fit(*pair, width, order_seed) for pair in zip(designs, targets, strict=True)]
+                [
+                    fit(*pair, width, ridges, order_seed)
+                    for pair in zip(designs, targets, strict=True)
+                ]
             )
 
-    # Small factorisations do better side by side than on LAPACK's own threads, which spin between
-    # calls and starve JAX's.
-    lapack_threads = 1 if task.samples <= _SMALL_MATRIX else None
-    with _libraries().limit(limits=lapack_threads, user_api="blas"), ExitStack() as stack:
+    with side_by_side(task), ExitStack() as stack:
         # A member keeps to one thread, which takes its widths in order without waiting for others.
         threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(_MEMBERS_AT_ONCE)]
         started: deque[tuple[int, list[Future[list[Floats]]]]] = deque()
@@ -142,10 +193,10 @@ def run_trial(
             while len(started) > (_WIDTHS_AHEAD if width < max(counts) else 0):
                 done, fits = started.popleft()
                 predictions = np.array([fitted.result() for fitted in fits])
-                products[done] = _error_products(predictions, parts, draw.y_test)
+                products[done] = trial.error_products(predictions)
 
     cells = [
-        _cell(products[width], products[models.member_width(width, k)], k, draw.test_blocks)
+        trial.estimates(products[width], products[models.member_width(width, k)], k)
         for width in models.widths
         for k in models.ks
     ]
@@ -179,27 +230,10 @@ def _error_products(predictions: Floats, parts: Floats, y_test: Floats) -> Array
         own_and_pair(*[errors[..., 1, :]] * 2) if part_count > 1 else (0 * own,) * 2
     )
     train_own, train_pair = (value.mean(axis=0) for value in own_and_pair(residuals, residuals))
+    across_sets, bias = own_and_pair(signal[:, :1], signal[:, 1:])
     return {
-        "bias": own_and_pair(signal[:, :1], signal[:, 1:])[1],
+        "bias": bias, "across_sets": across_sets,
         "own": own, "pair": pair,
         "noise_own": noise_own, "noise_pair": noise_pair,
         "train_own": train_own, "train_pair": train_pair,
     }  # fmt: skip
-
-
-def _cell(single: Arrays, members: Arrays, k: float, blocks: Floats | None) -> Arrays:
-    def averaged(prefix: str) -> Floats:
-        return members[f"{prefix}own"] / k + (1 - 1 / k) * members[f"{prefix}pair"]
-
-    noise, bias = averaged("noise_"), members["bias"]
-    total = averaged("") + noise
-    terms = {
-        "bias": bias,
-        "samp": members["pair"] - bias,
-        "init": (members["own"] - members["pair"]) / k,
-        "noise": noise,
-        "variance": total - bias,
-        "total": total,
-        "chi": single["own"] + single["noise_own"] - total,
-    }
-    return over_test_points(terms, blocks) | {"train": averaged("train_")}

@@ -35,6 +35,26 @@ def _compiled(activation: Activation, source: Any) -> Featurise:
     return jax.jit(lambda inputs, theta: function(matmul(inputs, theta.T)))
 
 
+@lru_cache(maxsize=16)
+def gaussian_featuriser(tail_trace: float) -> Featurise:
+    """Linear features, plus a spectrum's tail: independent noise for each row and each feature."""
+
+    def featurise(inputs: Array, theta: Array) -> Array:
+        def noise_of(first_weight: Array) -> Array:
+            # Seeded by the feature itself, so that it is the same wherever the feature is used.
+            key = jax.random.wrap_key_data(
+                jax.lax.bitcast_convert_type(first_weight, jnp.uint32), impl="threefry2x32"
+            )
+            return jax.random.normal(key, inputs.shape[:1], jnp.float64)
+
+        linear = matmul(inputs, theta.T)
+        return (
+            linear + tail_trace**0.5 * jax.vmap(noise_of)(theta[:, 0]).T if tail_trace else linear
+        )
+
+    return jax.jit(featurise)
+
+
 def padded_width(width: int, samples: int) -> int:
     """One of a few sizes, so that a new width seldom compiles."""
     size = max(_SMALLEST_BLOCK, 1 << (width - 1).bit_length())
@@ -42,7 +62,7 @@ def padded_width(width: int, samples: int) -> int:
 
 
 @partial(jax.jit, static_argnums=1)
-def _by_training_set(features: Array, samples: int) -> tuple[Array, ...]:
+def by_training_set(features: Array, samples: int) -> tuple[Array, ...]:
     test = features[2 * samples :]
     return tuple(jnp.vstack([features[start : start + samples], test]) for start in (0, samples))
 
@@ -53,7 +73,7 @@ def _add_to_kernels(kernels: tuple[Array, ...], features: Array, count: int) -> 
     used = jnp.arange(features.shape[1])[None] < count
     return tuple(
         kernel + matmul(rows, jnp.where(used, rows[:samples], 0).T)
-        for kernel, rows in zip(kernels, _by_training_set(features, samples), strict=True)
+        for kernel, rows in zip(kernels, by_training_set(features, samples), strict=True)
     )
 
 
@@ -98,7 +118,7 @@ class Member:
         if not self._features or self._features[0].rows.shape[1] != size:
             shape = (size, self._inputs.shape[1])
             theta = np.random.default_rng(self._seed).standard_normal(shape, np.float64)
-            both = _by_training_set(self._featurise(self._inputs, theta), self._samples)
+            both = by_training_set(self._featurise(self._inputs, theta), self._samples)
             self._features = [Design(rows, self._samples, is_kernel=False) for rows in both]
         return self._features
 

@@ -1,15 +1,16 @@
 """The settings of the random-feature studies."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 
 from rftheory.activations.resolution import ActivationLike, resolve
-from rftheory.core import checks
+from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import PARAMETERS
-from rftheory.models.spectra.modes import MOST_ROWS
+from rftheory.core.parameters import DESIGN, PARAMETERS
+from rftheory.models.spectra.modes import MOST_ROWS, Modes
 from rftheory.validation.running.settings import (
     Count,
     Counts,
@@ -32,11 +33,10 @@ DESCENT_KEYS = ("batch_size", "rate", "iterations")
 
 
 def _finite_ridges(name: str, values: Any) -> float | tuple[float, ...]:
-    """One number stays one number, and so is no axis."""
-    ridges = real_numbers(name, values, PARAMETERS["ridge"].domain)
+    ridges = _one_or_axis(name, values)
     if np.isinf(ridges).any():
         raise ValueError("ridge must be finite in a simulation; at inf every model predicts zero")
-    return ridges if isinstance(values, Mapping) or np.ndim(values) else ridges[0]
+    return ridges
 
 
 def _finite_ridge(name: str, value: Any) -> Any:
@@ -63,6 +63,87 @@ def _named_descents(name: str, table: Any) -> dict[str, Any]:
     return {str(label): setting for label, setting in table.items()}
 
 
+def _one_or_axis(name: str, values: Any, domain: domains.Domain | None = None) -> Any:
+    """One number stays one number, and so is no axis."""
+    found = real_numbers(name, values, domain or PARAMETERS[name].domain)
+    return found if isinstance(values, Mapping) or np.ndim(values) else found[0]
+
+
+def _spectrum(name: str, value: Any) -> Modes:
+    if isinstance(value, Mapping):
+        build: Any = Modes if {"eigenvalues", "target_power"} <= value.keys() else Modes.power_law
+        known = inspect.signature(build).parameters
+        for key in value.keys() - known.keys():
+            raise ValueError(
+                unknown_name("key in spectrum", key, [*known, "eigenvalues", "target_power"])
+            )
+        value = build(**value)
+    if not isinstance(value, Modes):
+        raise ValueError(f"spectrum must be a rftheory.Spectrum; got {value!r:.60}")
+    if value.rows is not None:
+        raise ValueError(
+            "this spectrum is a sample's, not a population's; simulate on its data instead"
+        )
+    if (value.multiplicity % 1).any():
+        raise ValueError("each mode is simulated, so the spectrum's multiplicity must be whole")
+    return value
+
+
+def _mixture(table: Mapping[str, Any]) -> dict[str, Any]:
+    shares = real_numbers("shares", table["shares"], domains.POSITIVE)
+    count = len(shares)
+    factors = real_numbers(
+        "ridge_factors", table.get("ridge_factors", [1] * count), PARAMETERS["ridge"].domain
+    )
+    weights = real_numbers("weights", table.get("weights", [1 / count] * count), domains.REAL)
+    if count < 2 or {len(factors), len(weights)} != {count}:
+        raise ValueError(
+            "shares, ridge_factors and weights must each list the same two or more members"
+        )
+    if abs(sum(weights) - 1) > 1e-9:
+        raise ValueError(f"weights must sum to 1; they sum to {sum(weights):.12g}")
+    return {"shares": shares, "ridge_factors": factors, "weights": weights}
+
+
+def _named_designs(name: str, tables: Any) -> dict[str, Any]:
+    if not (
+        isinstance(tables, Mapping)
+        and tables
+        and all(isinstance(t, Mapping) for t in tables.values())
+    ):
+        raise ValueError(
+            'designs must map names to tables, as {"bagged": {"k": 4, "subsample": 0.5}}'
+        )
+    found = {}
+    for label, table in tables.items():
+        keys = ("shares", "ridge_factors", "weights") if "shares" in table else ("k", *DESIGN)
+        for key in table.keys() - {*keys}:
+            raise ValueError(
+                unknown_name(f"key in the design {label!r}", key, dict.fromkeys([*keys, "shares"]))
+            )
+        if "shares" in table:
+            found[str(label)] = _mixture(table)
+        else:
+            numbers = {key: checks.scalar(key, table[key]) for key in keys if key in table}
+            found[str(label)] = numbers | {"k": int(numbers.get("k", 2))}
+    return found
+
+
+def _own_design(name: str, value: Any) -> Any:
+    if not callable(getattr(value, "layout", None)):
+        raise ValueError(
+            f"design must be a rftheory.Ensemble; got {value!r:.60}. For names, use designs"
+        )
+    return value
+
+
+def _own_values(name: str, table: Any) -> dict[str, Any]:
+    if not isinstance(table, Mapping):
+        raise ValueError('parameters must map the names of symbols to values, as {"share": 0.3}')
+    return {str(key): _one_or_axis(str(key), value, domains.REAL) for key, value in table.items()}
+
+
+_OneOrAxis = Annotated[float | Sequence[float], checked_by(_one_or_axis)]
 _Ridge = Annotated[float, checked_by(_finite_ridge)]
 _Teachers = Annotated[int, whole(most=MOST_TEACHERS)]
 
@@ -105,6 +186,11 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
     """The numbers of members."""
     weight_variance: Positive = 1.0
     """The variance of θ. The theory for Gaussian inputs has 1."""
+    spectrum: Annotated[Modes, checked_by(_spectrum)] | None = None
+    """A given `Spectrum`, instead of `input_dim` or `data`. The features are then Gaussian, with
+    its eigenvalues, and `noise_std` is 0 by default."""
+    anova: Flag = False
+    """Also estimate the parts of `rftheory.anova`."""
 
 
 class RidgeSettings(EnsembleSettings):
@@ -113,6 +199,19 @@ class RidgeSettings(EnsembleSettings):
     teachers: _Teachers = 1
     """For Gaussian inputs, how many targets each fit learns at once. More of them cut the noise of
     every term, and of ξ_Samp most, at little cost."""
+    subsample: _OneOrAxis = 1
+    """As in `rftheory.risk`. A list adds an axis, here and for the next two."""
+    split_data: _OneOrAxis = False
+    """As in `rftheory.risk`. Each K must divide `samples`."""
+    shared_features: _OneOrAxis = 0
+    """As in `rftheory.risk`."""
+    designs: Annotated[Mapping[str, Any], checked_by(_named_designs)] | None = None
+    """Instead of `ks` and those three, named designs on one axis. Each gives `k` and any of them,
+    or for a mixture the members' `shares` of the budget, `ridge_factors` and `weights`."""
+    design: Annotated[Any, checked_by(_own_design)] | None = None
+    """Instead, a `rftheory.Ensemble`. Judge the result by passing its derivation to `compare`."""
+    parameters: Annotated[Mapping[str, Any], checked_by(_own_values)] | None = None
+    """A value for each further symbol of that design. A list adds an axis."""
     spectrum_rows: Annotated[int, whole(0, MOST_ROWS)] | None = None
     """With `data`, the rows whose spectrum the result carries for `compare`: 2,000 + 4N by
     default, up to 5,000. 0 leaves it out."""

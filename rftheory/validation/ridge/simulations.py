@@ -1,5 +1,6 @@
 """Random-feature ensembles at finite size, fitted by ridge regression or by SGD."""
 
+import hashlib
 import itertools
 import math
 import warnings
@@ -16,9 +17,11 @@ from jax import Array
 
 from rftheory.core import checks
 from rftheory.core.errors import PredictionWarning
-from rftheory.core.parameters import OUTPUTS
+from rftheory.core.parameters import ANOVA, OUTPUTS
+from rftheory.core.results import Floats
 from rftheory.models.spectra import modes, storage
-from rftheory.validation.ridge import features, readouts
+from rftheory.validation.ridge import design_trials, features, readouts
+from rftheory.validation.ridge.designs import Designs
 from rftheory.validation.ridge.ensembles import Ensembles, Fit, run_trial
 from rftheory.validation.ridge.features import Design
 from rftheory.validation.ridge.readouts import Descent
@@ -42,25 +45,33 @@ PAPER_SETTINGS = {
 """The paper's two SGD settings, and the ridge solution that it compares them with."""
 
 
+def _attributes(name: str) -> dict[str, str]:
+    for part in (part for part in ANOVA if part.name == name):
+        return {"long_name": part.label, "symbol": part.symbol}
+    return {"long_name": OUTPUTS[name].label if name in OUTPUTS else name}
+
+
 class _EnsembleStudy(Study):
     """What the ridge and SGD studies share. `axes` are the dimensions after width and k."""
 
     axes: dict[str, list[Any]]
     ridges: np.ndarray
+    designs: Designs | None = None
 
-    def __init__(self, given: EnsembleSettings, teachers: int = 1) -> None:
+    def __init__(self, given: EnsembleSettings, task: Task) -> None:
         super().__init__(given.trials, given.seed)
-        self.task, self.models = Task.of(given, teachers), Ensembles.of(given)
+        self.task, self.models = task, Ensembles.of(given, is_plain=self.designs is None)
         if (cells := math.prod(map(len, self._coordinates().values()))) > MOST_CELLS:
             raise ValueError(
                 f"the study has {cells:,} cells, past the limit of {MOST_CELLS:,}; split it"
             )
 
     @abstractmethod
-    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]: ...
+    def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]: ...
 
     def _coordinates(self) -> dict[str, list[Any]]:
-        return {"width": list(self.models.widths), "k": list(self.models.ks), **self.axes}
+        plain: dict[str, list[Any]] = {"width": list(self.models.widths), "k": list(self.models.ks)}
+        return (self.designs.axes if self.designs else plain) | self.axes
 
     def _fixed(self) -> dict[str, Any]:
         return self.task.parameters() | (
@@ -70,18 +81,16 @@ class _EnsembleStudy(Study):
     def _description(self) -> dict[str, Any]:
         return self.task.description() | self.models.description()
 
-    def _penalties(self, width: int) -> np.ndarray:
-        return self.ridges * (self.task.samples * width / self.task.input_dim)
+    def _penalties(self, ridges: Floats, rows: int, width: int) -> Floats:
+        return ridges * (rows * width / self.task.input_dim)
 
-    def _is_well_conditioned(self, feature_power: float) -> bool:
+    def _is_well_conditioned(self, feature_power: float, least_ridge: float) -> bool:
         # A Gram matrix's trace over its penalty bounds the condition number at every width.
-        return bool(
-            self.task.input_dim * feature_power < readouts.MOST_CONDITION * self.ridges.min()
-        )
+        return bool(self.task.input_dim * feature_power < readouts.MOST_CONDITION * least_ridge)
 
     def _fit_ridge(self, is_well_conditioned: bool) -> Fit:
-        def fit(design: Design, targets: Array, width: int, seed: int) -> Array:
-            penalties = self._penalties(width)
+        def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
+            penalties = self._penalties(ridges, design.samples, width)
             if is_well_conditioned:
                 return readouts.ridge_by_gram(design.rows, design.gram, targets, width, penalties)
             return readouts.ridge_by_svd(design.rows, targets, width, penalties)
@@ -93,10 +102,16 @@ class _EnsembleStudy(Study):
         # A renamed file with the same numbers is the same data.
         if "data_digest" in described:
             del described["data"]
-        return self._coordinates() | self._fixed() | described
+        if "spectrum" in described:
+            described["spectrum"] = hashlib.sha256(described["spectrum"].encode()).hexdigest()[:16]
+        designs = self.designs.identity() if self.designs else {}
+        return self._coordinates() | self._fixed() | described | designs
 
     def compute(self, unit: str, *needed: Arrays) -> Arrays:
-        return run_trial(self.task, self.models, self._choose_fit, self.seed_of(unit))
+        fit, seed = self._choose_fit, self.seed_of(unit)
+        if self.designs:
+            return design_trials.run_trial(self.task, self.models, self.designs, fit, seed)
+        return run_trial(self.task, self.models, self.ridges, fit, seed)
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
         found, diverged = estimates.combine(map(result_of, self.units()))
@@ -112,38 +127,42 @@ class _EnsembleStudy(Study):
                 )
         elif diverged.any():
             raise ValueError("a ridge fit overflowed; scale the data, or use a milder activation")
-        member_widths = [
-            [models.member_width(width, k) for k in models.ks] for width in models.widths
-        ]
+        if self.designs:
+            sizes = self.designs.coordinates(list(self.axes))
+        else:
+            each = [[models.member_width(width, k) for k in models.ks] for width in models.widths]
+            sizes = {"member_width": (("width", "k"), each)}
         return xr.Dataset(
             {
                 name: (
                     list(coordinates),
                     values.reshape(shape),
-                    {"long_name": OUTPUTS[name].label if name in OUTPUTS else name},
+                    _attributes(name),
                 )
                 for name, values in found.items()
             },
-            coordinates | self._fixed() | {"member_width": (("width", "k"), member_widths)},
-            self._description(),
+            coordinates | self._fixed() | sizes,
+            self._description() | (self.designs.description() if self.designs else {}),
         )
 
     def bytes_needed(self) -> int:
         task, counts = self.task, self.models.members_by_width()
         samples, widest, members = task.samples, max(counts), max(counts.values())
         rows, settings = samples + task.test_points, math.prod(map(len, self.axes.values()))
-        uses_kernels = self._is_well_conditioned(1.0)
+        uses_kernels = self._is_well_conditioned(1.0, self.ridges.min())
         size = features.padded_width(min(widest, samples) if uses_kernels else widest, samples)
         block = max(size, features.LARGEST_BLOCK)
         columns = settings * task.outputs * (2 if task.noise_std else 1)
         values = (
-            4 * (rows + samples + block) * task.input_dim
+            4 * (rows + samples + block) * task.columns
             + 2 * members * rows * size
             + 6 * rows * block
             + 6 * size * min(size, samples)
             + 16 * members * rows * columns
             + 5 * len(counts) * task.test_points * settings
         )
+        if self.designs:
+            values += design_trials.pool_size(self.designs) * (task.columns + 12 * (rows + samples))
         data = 0 if task.data is None else 3 * (task.data.x.nbytes + task.data.x_test.nbytes)
         return 8 * values + data + RUNTIME_BYTES
 
@@ -156,14 +175,20 @@ class RidgeStudy(_EnsembleStudy):
     def __init__(self, given: RidgeSettings) -> None:
         self.ridges = np.atleast_1d(np.asarray(given.ridge, np.float64))
         self.axes = {"ridge": self.ridges.tolist()} if np.ndim(given.ridge) else {}
-        super().__init__(given, given.teachers)
+        task = Task.of(given, given.teachers)
+        self.designs = Designs(given, task, self.ridges) if Designs.are_asked(given) else None
+        super().__init__(given, task)
         default = min(modes.DEFAULT_ROWS, 2000 + 4 * given.samples)
         self.spectrum_rows = default if given.spectrum_rows is None else given.spectrum_rows
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
         """A result carries its data set's spectrum, so that it can be judged without the data."""
         result, data = super().combine(result_of), self.task.data
-        if data is None or min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS:
+        if (
+            data is None
+            or self.models.activation is None
+            or min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS
+        ):
             return result
         inputs = data.x * math.sqrt(self.models.weight_variance)
         try:
@@ -177,8 +202,8 @@ class RidgeStudy(_EnsembleStudy):
             return result
         return result.assign_attrs(spectrum=storage.to_text(found), training_rows=len(data.x))
 
-    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]:
-        is_well_conditioned = self._is_well_conditioned(feature_power)
+    def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
+        is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
         return self._fit_ridge(is_well_conditioned), is_well_conditioned
 
 
@@ -196,7 +221,7 @@ class SgdStudy(_EnsembleStudy):
             self.axes = {name: list(values) for name, values in grid.items()}
         else:
             self.axes = {"setting": list(given.settings)}
-        super().__init__(given)
+        super().__init__(given, Task.of(given))
         points = (dict(zip(grid, at, strict=True)) for at in itertools.product(*self.axes.values()))
         chosen = points if given.settings is None else given.settings.values()
         self.descents = [None if entry == "ridge" else self._descent(entry) for entry in chosen]
@@ -217,18 +242,18 @@ class SgdStudy(_EnsembleStudy):
             "descents": [asdict(d) if d else "ridge" for d in self.descents]
         }
 
-    def _choose_fit(self, feature_power: float) -> tuple[Fit, bool]:
-        is_well_conditioned = self._is_well_conditioned(feature_power)
+    def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
+        is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
         by_ridge = self._fit_ridge(is_well_conditioned)
 
-        def fit(design: Design, targets: Array, width: int, seed: int) -> Array:
-            penalty = self._penalties(width).item()
+        def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
+            penalty = self._penalties(ridges, design.samples, width).item()
             shared = (design.rows, targets, width, penalty, jax.random.key(seed))
             fixed = {"outputs": self.task.outputs, "is_kernel": design.is_kernel}
             return jnp.hstack([
                 readouts.descend(*shared, **asdict(descent), **fixed)
                 if descent
-                else by_ridge(design, targets, width, seed)
+                else by_ridge(design, targets, width, ridges, seed)
                 for descent in self.descents
             ])  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""Where a trial's data come from: the paper's Gaussian model, or a data set."""
+"""Where a trial's data come from: the paper's Gaussian model, a given spectrum, or a data set."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 from rftheory.core.results import Floats
 from rftheory.data import Data
+from rftheory.models.spectra import storage
+from rftheory.models.spectra.modes import Modes
 from rftheory.validation.ridge.settings import TaskSettings
 
 _TEST_BLOCKS = 64
@@ -28,10 +30,13 @@ class Draw:
 
 @dataclass(frozen=True)
 class Task:
-    """With no `data`, y = ⟨β, x⟩ + F★ q(x) + ε, for a quadratic q of unit power."""
+    """With no `data`, y = ⟨β, x⟩ + F★ q(x) + ε, for a quadratic q of unit power.
+
+    With a `spectrum`, x has one Gaussian coordinate for each mode, and y is linear in them.
+    """
 
     samples: int
-    input_dim: int
+    input_dim: Any
     signal: float
     noise_std: float
     nonlinear: float
@@ -39,10 +44,18 @@ class Task:
     data: Data | None
     teachers: int
     """Targets of one law, whose errors are averaged. Each is an output, scaled by 1/√teachers."""
+    spectrum: Modes | None = None
 
     @classmethod
     def of(cls, given: TaskSettings, teachers: int = 1) -> "Task":
         data, input_dim, test_points = given.data, given.input_dim, given.test_points
+        if (spectrum := getattr(given, "spectrum", None)) is not None:
+            if any(v is not None for v in (data, input_dim, given.signal, given.nonlinear)):
+                raise ValueError(
+                    "the spectrum sets the data, input_dim, signal and nonlinear; leave them out"
+                )
+            sizes, noise_std = (given.samples, spectrum.input_dim), given.noise_std or 0.0
+            return cls(*sizes, 0.0, noise_std, 0.0, test_points, None, teachers, spectrum)
         if data is not None:
             if (input_dim, given.signal, given.nonlinear, teachers) != (None, None, None, 1):
                 raise ValueError(
@@ -66,25 +79,36 @@ class Task:
     def outputs(self) -> int:
         return self.teachers if self.data is None else self.data.y.shape[1]
 
+    @property
+    def columns(self) -> int:
+        """Of x."""
+        return self.input_dim if self.spectrum is None else int(self.spectrum.multiplicity.sum())
+
     def parameters(self) -> dict[str, Any]:
         names = ["samples", "input_dim", "noise_std"]
-        names += ["signal", "nonlinear"] if self.data is None else []
+        names += ["signal", "nonlinear"] if self.data is self.spectrum is None else []
         return {name: getattr(self, name) for name in names}
 
     def description(self) -> dict[str, Any]:
         source = {"data": "synthetic"} if self.data is None else self.data.description()
+        source |= {} if self.spectrum is None else {"spectrum": storage.to_text(self.spectrum)}
         several = {"teachers": self.teachers} if self.teachers > 1 else {}
         return {"test_points": self.test_points, **source, **several}
 
     def draw(self, rng: np.random.Generator) -> Draw:
         blocks = None
         if self.data is None:
-            x = rng.standard_normal((2, self.samples, self.input_dim), np.float64)
-            x_test = rng.standard_normal((self.test_points, self.input_dim), np.float64)
+            x = rng.standard_normal((2, self.samples, self.columns), np.float64)
+            x_test = rng.standard_normal((self.test_points, self.columns), np.float64)
             # Flipping some inputs' signs gives another target of the same law.
-            signs = rng.choice([-1.0, 1.0], (self.input_dim, self.teachers - 1))
-            signs = np.hstack([np.ones((self.input_dim, 1)), signs])
-            y, y_test = self._targets(x, signs), self._targets(x_test, signs)
+            signs = rng.choice([-1.0, 1.0], (self.columns, self.teachers - 1))
+            signs = np.hstack([np.ones((self.columns, 1)), signs])
+            if self.spectrum is None:
+                y, y_test = self._targets(x, signs), self._targets(x_test, signs)
+            else:
+                (x, y), (x_test, y_test) = (
+                    self._of_modes(self.spectrum, unit, signs, rng) for unit in (x, x_test)
+                )
         else:
             data = self.data
             rows = np.stack(
@@ -107,3 +131,16 @@ class Task:
         linear = x @ signs / math.sqrt(self.input_dim)
         quadratic = x[..., left] * x[..., right] @ (signs[left] * signs[right]) / math.sqrt(pairs)
         return (self.signal * linear + self.nonlinear * quadratic) / math.sqrt(self.teachers)
+
+    def _of_modes(
+        self, spectrum: Modes, unit: Floats, signs: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """x and y, from coordinates of unit variance. x/√D has the spectrum's eigenvalues."""
+        counts = spectrum.multiplicity.astype(int)
+        eigenvalues, powers = (
+            np.repeat(values, counts)
+            for values in (spectrum.eigenvalues, spectrum.target_power / counts)
+        )
+        y = unit @ (np.sqrt(powers)[:, None] * signs)
+        y += math.sqrt(spectrum.unlearnable_power) * rng.standard_normal(y.shape, np.float64)
+        return unit * np.sqrt(eigenvalues * self.input_dim), y / math.sqrt(self.teachers)

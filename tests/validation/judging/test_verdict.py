@@ -70,7 +70,7 @@ WRONG_THEORIES = {
     "ridge × 1.5": lambda ridge, **rest: rf.risk(ridge=1.5 * ridge, **rest),
     "no noise": lambda noise_std, **rest: rf.risk(noise_std=0, **rest),
     "one member": lambda k, **rest: rf.risk(k=1, **rest),
-    "another activation": lambda activation, **rest: rf.risk(activation="gelu", **rest),
+    "another activation": lambda activation, **rest: rf.risk(activation="tanh", **rest),
 }
 
 
@@ -147,7 +147,7 @@ def test_the_ridgeless_peak_is_skipped_and_counted():
     assert verdict.table.loc["total", ["cells", "skipped"]].tolist() == [2, 1]
 
 
-def test_the_allowance_shrinks_with_the_dimension_and_the_width(result):
+def test_the_allowance_shrinks_with_the_dimension_and_away_from_the_peak(result):
     def share(dataset):
         cells = validation.compare(dataset).cells
         return (cells.allowance / cells.estimate).sel(k=1, term="init").values
@@ -157,7 +157,7 @@ def test_the_allowance_shrinks_with_the_dimension_and_the_width(result):
         {name: (result[name].dims, 4 * result[name].values) for name in sizes}
     )
     assert (share(larger) < 0.3 * share(result)).all()
-    assert share(result)[0] > 2 * share(result)[1]
+    assert result.width[share(result).argmax()] == result.samples
 
 
 def test_more_comparisons_raise_the_critical_value(result):
@@ -206,7 +206,7 @@ def test_too_few_trials_are_inconclusive():
     assert (verdict.outcome, verdict.passed) == ("inconclusive", False)
 
 
-def test_a_saturating_activation_passes_where_the_bias_is_tiny():
+def test_a_saturating_activation_does_not_fail_where_the_bias_is_tiny():
     """The inputs' unequal norms leave a bias of about 0.2/D, here as large as the theory's."""
     found = validation.simulate_ridge(
         input_dim=40,
@@ -219,4 +219,4 @@ def test_a_saturating_activation_passes_where_the_bias_is_tiny():
     )
     verdict = validation.compare(found)
     assert (verdict.cells.gap > verdict.critical * verdict.cells.se).sel(term="bias").all()
-    assert verdict.passed
+    assert (verdict.outcome, verdict.table.verdict["init"]) == ("inconclusive", "pass")

@@ -292,7 +292,7 @@ def test_bad_settings(change, message):
         ({"rate": 0.1}, "all of batch_size, rate and iterations"),
         ({"settings": validation.PAPER_SETTINGS}, "batch_size must be a whole number from 1 to 12"),
         ({"settings": {"A": {"batchsize": 1}}}, "Did you mean 'batch_size'"),
-        ({"rate": 1e40, "batch_size": 2, "iterations": 1}, r"^rate (?!.*derive)"),
+        ({"rate": 1e40, "batch_size": 2, "iterations": 1}, r"^rate=(?!.*derive)"),
         ({"rate": np.inf, "batch_size": 2, "iterations": 1}, r"^rate (?!.*derive)"),
         ({"settings": {"R": "ridge"}, "momentum": 1}, "momentum must be below 1"),
     ],

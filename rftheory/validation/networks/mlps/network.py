@@ -19,6 +19,8 @@ from rftheory.symbolic.parametrization import Parametrization
 from rftheory.validation.networks.mlps.shapes import check_numeric, check_optimiser
 from rftheory.validation.running.devices import matmul
 
+_SHARED_DRAW = 2**16
+
 
 @jax.custom_jvp
 def delta_readout(weight: Array, initial: Array, features: Array) -> Array:
@@ -40,6 +42,13 @@ def _named(activation: str) -> Callable[[Array], Array]:
     """One function for each name, so that equal networks share their compiled code."""
     resolved = resolution.resolve(activation)
     return jax.nn.relu if resolved.name == "relu" else functions.traceable(resolved)
+
+
+def _normal(key: Array, rows: int, columns: int, dtype: DTypeLike) -> Array:
+    """Each shape of draw takes a second to compile, so small ones are cut from one longer draw."""
+    if rows * columns > _SHARED_DRAW:
+        return jax.random.normal(key, (rows, columns), dtype)
+    return jax.random.normal(key, (_SHARED_DRAW,), dtype)[: rows * columns].reshape(rows, columns)
 
 
 class AbcMLP(eqx.Module):
@@ -76,7 +85,7 @@ class AbcMLP(eqx.Module):
         sizes = [input_dim, *[width] * parametrization.hidden_layers, outputs]
         keys = jax.random.split(key, len(sizes) - 1)
         self.weights = tuple(
-            width ** -float(b) * jax.random.normal(keys[i], (sizes[i + 1], sizes[i]), dtype)
+            width ** -float(b) * _normal(keys[i], sizes[i + 1], sizes[i], dtype)
             for i, b in enumerate(parametrization.b)
         )
         self.initial_readout = self.weights[-1].copy() if parametrization.delta_backward else None

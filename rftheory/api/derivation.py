@@ -1,0 +1,221 @@
+"""`derive()`: the theory as a user meets it in a REPL or notebook."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import sympy as sp
+
+from rftheory import analysis
+from rftheory.core.errors import unknown_name
+from rftheory.core.model import Model
+from rftheory.core.results import Risk
+from rftheory.models.gaussian import GAUSSIAN
+from rftheory.symbolic import evaluation, general, paper
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.derived_model import DerivedModel
+from rftheory.symbolic.design_formulas import design_formulas
+from rftheory.symbolic.designs import Ensemble, Member
+from rftheory.symbolic.display import Formulas, Step, Steps, as_line
+from rftheory.symbolic.limits import LIMITS, Limit
+from rftheory.symbolic.quantities import as_plain_symbols, expand_in_g
+from rftheory.symbolic.signature import as_expression
+from rftheory.symbolic.spectrum_forms import GaussianForm, OwnForm, SpectrumForm
+from rftheory.symbolic.symbols import TERMS, k
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Symbols(Mapping[str, sp.Expr]):
+    """The parameters and named intermediates, by attribute or by key."""
+
+    def __init__(self, entries: Mapping[str, sp.Expr]) -> None:
+        vars(self).update(entries)
+
+    def __getitem__(self, name: str) -> sp.Expr:
+        return vars(self)[name]
+
+    def __getattr__(self, name: str) -> sp.Expr:
+        raise AttributeError(unknown_name("symbol", name, self))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+    def __repr__(self) -> str:
+        shown = ((name, as_line(value)) for name, value in self.items())
+        return "Symbols(" + ", ".join(n if n == s else f"{n}: {s}" for n, s in shown) + ")"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Derivation(Formulas):
+    """An ensemble's `.bias`, `.samp`, `.init`, `.noise`, `.variance`, `.total` and `.train`.
+
+    The named intermediates in them are functions of the parameters, so `sympy.diff` gives the
+    total derivative through the fixed point, and `.subs` moves to another fixed point.
+    """
+
+    fixed_point: sp.Eq
+    """The equation of a member's root. In the paper's case it is the quartic in g."""
+    steps: Steps
+    symbols: Symbols
+    general: Any
+    """The same terms for any spectrum."""
+    single: Formulas
+    """The terms of one model with the whole budget and all the rows, which χ compares with."""
+    design: Ensemble
+
+    @property
+    def chi(self) -> sp.Expr:
+        """χ_K: the single model's error minus the ensemble's."""
+        return self.ensemble_gain - self.shrinkage_cost
+
+    @property
+    def ensemble_gain(self) -> sp.Expr:
+        return self.single.variance - self.variance
+
+    @property
+    def shrinkage_cost(self) -> sp.Expr:
+        return self.bias - self.single.bias
+
+    @property
+    def increment(self) -> sp.Expr:
+        """Δχ_K = χ_K − χ_{K−1}, for K ≥ 2."""
+        if not self.total.has(k):
+            raise ValueError("increment adds one member, so the design's count must depend on k")
+        return self.total.subs(k, k - 1) - self.total
+
+    @cached_property
+    def model(self) -> Model:
+        """This ensemble as a `Model`, for `rftheory.analysis` and `validation.compare`."""
+        return GAUSSIAN if self is _paper() else DerivedModel(self, self.single)
+
+    def phase_map(self, *, fields: Sequence[str] | None = None, **parameters: Any) -> "xr.Dataset":
+        """χ and the terms on a grid, as in `rftheory.phase_map`. Any symbol can be an axis."""
+        return analysis.phase_map(self.model, fields=fields, **parameters)
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """The names that `limit` accepts."""
+        return tuple(LIMITS)
+
+    def limit(self, name: str) -> Limit:
+        """The terms in one of the regimes listed by `limits`."""
+        if self is not _paper():
+            raise ValueError(
+                "the named limits are those of derive() without arguments; for this ensemble, "
+                "evaluate takes the limit at ridge=0 or inf, and sympy.limit takes K → ∞"
+            )
+        key = str(name).replace("-", "_")
+        if key not in LIMITS:
+            raise ValueError(unknown_name("limit", name, LIMITS))
+        return LIMITS[key]()
+
+    def derivative(self, expr: sp.Expr, parameter: str | sp.Symbol, order: int = 1) -> sp.Expr:
+        """The total derivative with respect to a parameter, holding the others fixed."""
+        by_name = {
+            name: symbol
+            for name, symbol in self.symbols.items()
+            if symbol.is_Symbol and symbol not in (sym.split, sym.kappa)
+        }
+        if str(parameter) not in by_name:
+            raise ValueError(unknown_name("parameter", str(parameter), by_name))
+        expr, symbol = as_expression(expr), by_name[str(parameter)]
+        if symbol == sym.p_over_d:
+            expr = expr.subs(sym.p_over_n, sym.p_over_d / sym.n_over_d)
+        elif symbol == sym.p_over_n:
+            expr = expr.subs(sym.p_over_d, sym.p_over_n * sym.n_over_d)
+        return sp.diff(expr, symbol, order, simplify=False)
+
+    def in_terms_of_g(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with the named intermediates written out as rational functions of the root g."""
+        return expand_in_g(expr)
+
+    def plain(self, expr: sp.Expr) -> sp.Expr:
+        """`in_terms_of_g`, with g, ψ₁ and ζ cut loose as ordinary symbols.
+
+        This is the form for `solve`, `lambdify`, `limit` and partial derivatives by g.
+        """
+        return as_plain_symbols(expr)
+
+    @overload
+    def evaluate(self, expr: None = None, *, dps: int = ..., **parameters: Any) -> Risk[Any]: ...
+    @overload
+    def evaluate(self, expr: sp.Expr, *, dps: int = ..., **parameters: Any) -> Any: ...
+    def evaluate(self, expr: sp.Expr | None = None, *, dps: int = 50, **parameters: Any) -> Any:
+        """All the terms, or one expression, as mpmath numbers correct to `dps` digits.
+
+        The parameters are those of `rftheory.risk`, one value each. Give "1e-2" or "1/3" as a
+        string: the float 1e-2 is not exactly one hundredth.
+        """
+        if expr is not None:
+            return evaluation.evaluate([as_expression(expr)], parameters, dps)[0]
+        exprs = [getattr(self, name) for name in Risk.field_names()]
+        return Risk(*evaluation.evaluate(exprs, parameters, dps))
+
+
+def derive(design: Ensemble | None = None, *, df: Any = None, t: Any = None) -> Derivation:
+    """Derive the test error of an ensemble of random-feature models. `.steps` shows the way.
+
+    Without arguments, the model and the four terms are those of "Ensembling With a Fixed Parameter
+    Budget: When Does It Help and Why?", section 2.
+
+    Args:
+        design: An `Ensemble` of your own, in place of K members that split the budget.
+        df: Σ η/(η + κ) over the eigenvalues of a spectrum of your own, in place of Gaussian
+            inputs. It is an expression in `derive().symbols.kappa`. The result then takes `width`,
+            `samples` and `input_dim` in place of their ratios.
+        t: Σ w²κ/(η + κ), where w² is the target's power on each mode.
+    """
+    if design is not None and not isinstance(design, Ensemble):
+        raise ValueError(f"design must be a rftheory.Ensemble; got {design!r:.80}")
+    if df is None and t is None:
+        return _paper() if design is None else _of_design(design, GaussianForm())
+    return _of_design(design or Ensemble.equal(), OwnForm(df, t))
+
+
+def _terms(formulas: Formulas) -> dict[str, Any]:
+    return {name: getattr(formulas, name) for name in (*TERMS, "train", "summary")}
+
+
+def _symbols(parameters: Iterable[sp.Symbol], names: Mapping[str, sp.Expr]) -> Symbols:
+    """A user's symbol keeps its name, even if a named quantity has the same."""
+    by_name = {symbol.name: symbol for symbol in parameters}
+    return Symbols(by_name | {name: value for name, value in names.items() if name not in by_name})
+
+
+@cache
+def _paper() -> Derivation:
+    found = paper.formulas()
+    single = {name: getattr(found, name).subs(k, 1) for name in (*TERMS, "train")}
+    return Derivation(
+        **_terms(found),
+        fixed_point=found.fixed_point,
+        steps=found.steps,
+        symbols=_symbols((*sym.PARAMETERS, sym.kappa), found.names),
+        general=general.derive_general(),
+        single=Formulas(
+            **single, summary=Steps((Step("These terms at K = 1:", ()), *found.summary))
+        ),
+        design=Ensemble.equal(),
+    )
+
+
+def _of_design(design: Ensemble, spectrum: SpectrumForm) -> Derivation:
+    found = design_formulas(design, spectrum)
+    single = design_formulas(Ensemble(Member(sym.width)), spectrum, is_single=True)
+    parameters = sp.Tuple(found.total, found.train, single.total).free_symbols
+    parameters |= {sym.p_over_d} if sym.p_over_n in parameters else set()
+    return Derivation(
+        **_terms(found),
+        fixed_point=spectrum.root_step.equations[-1],
+        steps=found.steps,
+        symbols=_symbols(sorted(parameters, key=lambda s: sym.print_order(s.name)), found.names),
+        general=found.general,
+        single=single,
+        design=design,
+    )

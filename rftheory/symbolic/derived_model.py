@@ -1,0 +1,94 @@
+"""A derived ensemble as a `Model`, so that it has maps, optima, plots and verdicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import sympy as sp
+from jax import Array
+
+from rftheory.activations.resolution import ACTIVATION
+from rftheory.core import domains
+from rftheory.core.model import Kernel, Model, Setting
+from rftheory.core.parameters import PARAMETERS, Parameter
+from rftheory.core.results import Floats, Risk
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.compiled import Program, limits_of
+from rftheory.symbolic.display import Formulas
+from rftheory.symbolic.signature import Signature
+
+_TERMS = Risk.field_names()
+
+
+def _kernel(formulas: Formulas) -> Kernel:
+    program = Program([getattr(formulas, name) for name in _TERMS])
+
+    def kernel(**inputs: Array) -> dict[str, Array]:
+        if "is_p_over_d" in inputs:
+            inputs["p_over_n"] /= jnp.where(inputs["is_p_over_d"] > 0, inputs["n_over_d"], 1.0)
+        values = program.evaluate(inputs["ridge"], *(inputs[name] for name in program.names))
+        return dict(zip(_TERMS, values, strict=True))
+
+    return kernel
+
+
+def _gain_and_cost(few: Mapping[str, Any], many: Mapping[str, Any]) -> tuple[Array, Array]:
+    """Where both variances diverge the gain is NaN, which `DerivedModel.limits` then settles."""
+    return few["variance"] - many["variance"], many["bias"] - few["bias"]
+
+
+def _parameter(symbol: sp.Symbol) -> Parameter:
+    kind = "positive" if symbol.is_positive else "nonnegative" if symbol.is_nonnegative else "real"
+    domain = domains.COUNT if symbol.is_integer and symbol.is_positive else kind
+    # A long name is left as text, since it could hold anything.
+    is_letter = symbol.name.isalnum() and (len(symbol.name) < 3 or sp.latex(symbol)[0] == "\\")
+    return Parameter(symbol.name, domain, symbol=sp.latex(symbol) if is_letter else "")
+
+
+class DerivedModel(Model):
+    """`formulas` also has the comparisons, such as `chi`, as attributes."""
+
+    rounding = 1e-12
+
+    def __init__(self, formulas: Formulas, single: Formulas) -> None:
+        self.formulas = formulas
+        self.signature = Signature.of([formulas.train, formulas.total, single.total])
+        symbols = self.signature.symbols
+        ours = {symbol.name for symbol in sym.PARAMETERS}
+        names = {*symbols, *(["p_over_d"] if "p_over_n" in symbols else [])}
+        super().__init__(
+            "derived",
+            [
+                *(parameter for name, parameter in PARAMETERS.items() if name in names & ours),
+                *(_parameter(symbols[name]) for name in sorted(names - ours)),
+            ],
+            _TERMS,
+            _kernel(formulas),
+            choices=[ACTIVATION] if names & {"mu1", "mu_star"} else [],
+            single=_kernel(single),
+            gain_and_cost=_gain_and_cost,
+        )
+
+    def attributes(self, setting: Setting) -> dict[str, Any]:
+        return setting.recorded
+
+    def in_range(self, setting: Setting, compares: bool) -> None:
+        self.signature.check(setting.arrays | setting.numbers)
+
+    def limits(self, cells: Setting, name: str) -> Floats:
+        self.in_range(cells, compares=False)
+        given = cells.arrays | cells.numbers
+        columns = {key: np.broadcast_to(value, cells.shape).ravel() for key, value in given.items()}
+        needed = columns["k"] > 1 if name == "increment" else np.ones(cells.size, bool)
+        found = np.zeros(cells.size)
+        # The single model's copy of this one has the other kernel.
+        formulas = self.formulas if self.single is not None else self.formulas.single  # type: ignore[attr-defined]
+        found[needed] = limits_of(
+            getattr(formulas, name), {n: v[needed] for n, v in columns.items()}
+        )
+        return found
+
+    def scale(self, name: str, setting: Setting) -> Floats | float:
+        other_size = {"width": "samples", "samples": "width"}.get(name, "")
+        return setting.arrays.get(other_size, 1.0)

@@ -1,0 +1,129 @@
+"""Quantities that are made for one derivation: a design's names, and the root of a user's df."""
+
+import hashlib
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
+
+import sympy as sp
+
+from rftheory.symbolic import general, response
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.quantities import AtRoot, Implicit, MemberWidth, Quantity, expand_in_g
+from rftheory.symbolic.roots import Arguments, OwnRoot
+
+
+class _Made(Quantity):
+    """Its class is made on demand, so it is pickled as the recipe for that class."""
+
+    recipe: ClassVar[tuple[Any, ...]]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _instance, (self.recipe, self.args)
+
+
+@cache
+def _function(base: type, *attributes: tuple[str, Any]) -> type:
+    # SymPy orders functions by their classes' names, so each needs one of its own.
+    name = "quantity_" + hashlib.sha256(repr(attributes).encode()).hexdigest()[:16]
+    return type(name, (base,), {**dict(attributes), "recipe": (base, *attributes)})
+
+
+def _instance(recipe: tuple[Any, ...], arguments: Arguments) -> sp.Expr:
+    return _function(*recipe)(*arguments)
+
+
+class AtOwnRoot(_Made, AtRoot):
+    """κ, a or b for a user's df(κ)."""
+
+    root: ClassVar[OwnRoot]
+
+    @staticmethod
+    def state(root: OwnRoot, arguments: Arguments) -> dict[sp.Symbol, sp.Expr]:
+        shared = (("root", root), ("parameters", root.parameters))
+        return {s: _instance((AtOwnRoot, ("symbol", s), *shared), arguments) for s in root.state}
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        root, cause = self.root, self.parameters[argindex - 1]
+        channel, size = (cause, 1) if argindex <= 3 else (response.direct, root.df.diff(cause))
+        rates = response.general_rates()[channel]
+        rate = size * (
+            -sym.kappa * rates[sym.x] if self.symbol == sym.kappa else rates[self.symbol]
+        )
+        rate = rate.xreplace({sym.Delta: general.derive_general().determinant})
+        # The sums come last, since a symbol of the user's may stand for itself inside them.
+        arguments = dict(zip(self.parameters, self.args, strict=True))
+        state = self.state(root, self.args)
+        others = {name: arguments[name] for name in self.parameters[3:]} | state
+        sums = {name: value.xreplace(others) for name, value in root.sums.items()}
+        return rate.xreplace(arguments | state | sums | {sym.x: 1 / state[sym.kappa]})
+
+
+class Scope(NamedTuple):
+    """What the names of one derived ensemble have in common."""
+
+    conditions: tuple[Condition, ...]
+    counts: tuple[sp.Symbol, ...]
+    """The symbols in the numbers of members."""
+    keywords: tuple[str, ...]
+    """Those that an expression accepts even if it does not depend on them."""
+    is_single: bool = False
+
+
+class Named(_Made, Implicit):
+    """A name for a formula, which is a function of the symbols in that formula."""
+
+    meaning: ClassVar[sp.Expr]
+    scope: ClassVar[Scope]
+    subscript: ClassVar[str]
+
+    @staticmethod
+    def of(symbol: sp.Symbol, meaning: sp.Expr, scope: Scope, subscript: str = "") -> sp.Expr:
+        if not meaning.has(Implicit):
+            return meaning
+        parameters = tuple(sorted(meaning.free_symbols, key=str))
+        attributes = {"symbol": sym.of_members(symbol, subscript), "meaning": meaning}
+        attributes |= {"scope": scope, "subscript": subscript, "parameters": parameters}
+        return _instance((Named, *attributes.items()), parameters)
+
+    def _here(self, expr: sp.Basic) -> sp.Basic:
+        return expr.xreplace(dict(zip(self.parameters, self.args, strict=True)))
+
+    def _renamed(self, expr: sp.Expr) -> sp.Expr:
+        """A formula at this member's root, in the member's own names."""
+        widths = {node: node.args[0] for node in expr.atoms(MemberWidth) if node.args[1] == 1}
+        expr = expr.xreplace(widths)
+        if isinstance(self.meaning, AtRoot):
+            nodes = [node for node in expr.atoms(AtRoot) if node.args == self.meaning.args]
+            expr = expr.xreplace(
+                {n: self.of(n.symbol, n, self.scope, self.subscript) for n in nodes}
+            )
+        return self._here(expr)
+
+    def definition(self) -> sp.Expr:
+        return self._here(self.meaning)
+
+    def in_g(self) -> sp.Expr:
+        return self._renamed(expand_in_g(self.meaning))
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self._renamed(self.meaning.diff(self.parameters[argindex - 1]))
+
+    def conditions(self) -> list[Condition]:
+        """Those of its ensemble that concern its own arguments."""
+        known, at = (
+            {*self.parameters, *self.scope.counts},
+            zip(self.parameters, self.args, strict=True),
+        )
+        values = dict(at)
+        return [c.where(values) for c in self.scope.conditions if c.margin.free_symbols <= known]
+
+
+def every_name(expr: sp.Basic) -> set[Named]:
+    """The `Named` in an expression, and those in their definitions."""
+    found, waiting = set(), list(expr.atoms(Named))
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += node.definition().atoms(Named)
+    return found
