@@ -10,6 +10,7 @@ from rftheory.validation.running.devices import environment
 from validation import (
     benchmark_cluster,
     benchmark_deep,
+    benchmark_designs,
     benchmark_release,
     benchmark_simulation,
     benchmark_spectrum,
@@ -19,6 +20,7 @@ from validation import (
 SUITES = {
     "theory": benchmark_theory.run,
     "release": benchmark_release.run,
+    "designs": benchmark_designs.run,
     "simulation": benchmark_simulation.run,
     "spectrum": benchmark_spectrum.run,
     "deep": benchmark_deep.run,

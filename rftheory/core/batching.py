@@ -20,7 +20,7 @@ from jax import Array, lax
 
 from rftheory.core.results import Floats
 
-SMALL_CHUNK, LARGE_CHUNK = 64, 16384
+SMALL_CHUNK, LARGE_CHUNK = 64, 8192
 MOST_SMALL = 8 * SMALL_CHUNK
 """Up to this many cells go in small chunks."""
 LEAST_TILED = 2**18
@@ -155,7 +155,7 @@ def _share_out(work: Callable[[Any], None], pieces: Sequence[Any], cells: int) -
         with jax.enable_x64(True):
             work(run)
 
-    threads = min(_MOST_THREADS, cells // LARGE_CHUNK, len(pieces))
+    threads = min(_MOST_THREADS, cells // (2 * LARGE_CHUNK), len(pieces))
     if threads < 2:
         return in_float64(pieces)
     length = -(-len(pieces) // threads)

@@ -33,6 +33,8 @@ def require_x64() -> None:
 
 def as_array(name: str, value: ArrayLike | None) -> np.ndarray:
     """An argument as a real array, without copying it."""
+    if type(value) in (float, np.ndarray) and (plain := np.asarray(value)).dtype == np.float64:
+        return plain
     if isinstance(value, jax.core.Tracer):
         raise ValueError(f"{name} is traced by JAX; under jit, vmap or grad use rftheory.kernels")
     if value is None:

@@ -40,7 +40,7 @@ class Program:
 
     @classmethod
     def of(cls, model: Model, fields: tuple[str, ...], variant: Mapping[str, Any]) -> "Program":
-        axes = tuple(len(getattr(model.described(name), "axes", ())) for name in fields)
+        axes = tuple([len(model.outputs[n].axes) if n in model.outputs else 0 for n in fields])
         return cls(
             model.kernel, model.single, model.gain_and_cost, model.objective, fields,
             (*variant.items(),), (*model.design.items(),), model.omits_neutral, axes,

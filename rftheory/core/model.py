@@ -104,7 +104,7 @@ class Model:
         arguments = ", ".join([*self.parameters, *self.choices])
         return f"<Model {self.name!r}: ({arguments}) → {', '.join(self.fields)}>"
 
-    @property
+    @cached_property
     def comparisons(self) -> tuple[str, ...]:
         """The fields that compare K members with fewer."""
         if "k" not in self.parameters and self.single is None:
@@ -123,9 +123,8 @@ class Model:
         return (*self.comparisons, *self.outputs, *(f"{name}_se" for name in self.uncertain))
 
     def described(self, name: str) -> Parameter | Output:
-        label = f"standard error of {name.removesuffix('_se')}"
-        own = self.parameters.get(name) or self.outputs.get(name) or self.extras.get(name)
-        return own or OUTPUTS.get(name, Output(name, label=label))
+        own = self.outputs.get(name) or self.parameters.get(name) or self.extras.get(name)
+        return own or OUTPUTS.get(name) or Output(name, label=f"standard error of {name[:-3]}")
 
     def bind(
         self,
@@ -147,22 +146,31 @@ class Model:
             chosen = choice.resolve(values.get(name, choice.default))
             numbers |= chosen.numbers
             recorded |= chosen.attributes
-        given = {}
-        for name in (name for name, entry in self.parameters.items() if not entry.instead_of):
-            ways = (name, *(n for n, other in self.parameters.items() if other.instead_of == name))
+        given, arrays = {}, {}
+        for name, ways in self._ways.items():
             if without in ways:
                 for way in (way for way in ways if values.get(way) is not None):
                     raise ValueError(f"{without} is being searched; leave {way} out")
-                continue
-            if self._is_omitted(name, values):
-                continue
-            way = checks.one_of(values, ways) if ways[1:] else name
-            default = 2 if name == "k" and compares else self.parameters[way].default
-            given[way] = values.get(way, default)
+            elif not self._is_omitted(name, values):
+                way = checks.one_of(values, ways) if ways[1:] else name
+                default = 2 if name == "k" and compares else self.parameters[way].default
+                # A default was checked with the model, which saves a scalar call much of its time.
+                arrays[way] = np.array(default or 0, np.float64)
+                if way in values or default is None:
+                    given[way] = values.get(way)
         is_split = bool(numbers.get("split", True))
         domains = {name: self.parameters[name].domain_when(is_split) for name in given}
         check = checks.traceable_arrays if is_traceable else checks.checked_arrays
-        return Setting(self, check(given, domains), numbers, recorded)
+        return Setting(self, arrays | check(given, domains), numbers, recorded)
+
+    @cached_property
+    def _ways(self) -> dict[str, tuple[str, ...]]:
+        """Each parameter, and the names under which it may be given."""
+        return {
+            name: (name, *(n for n, other in self.parameters.items() if other.instead_of == name))
+            for name, entry in self.parameters.items()
+            if not entry.instead_of
+        }
 
     def _is_omitted(self, name: str, values: Mapping[str, Any]) -> bool:
         if not (self.omits_neutral and name in self.design):
@@ -230,7 +238,7 @@ class Setting:
     numbers: dict[str, Any]
     recorded: dict[str, Any]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return checks.broadcast_shape(self.arrays)
 

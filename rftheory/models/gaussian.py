@@ -25,7 +25,8 @@ class _Gaussian(EqualMembers):
 
     def variant(self, setting: Setting) -> dict[str, Any]:
         ridge, moments = setting.arrays["ridge"], setting.numbers
-        care = Care(limits=not 0 < ridge.min(initial=1) <= ridge.max(initial=1) < np.inf)
+        ends = (ridge.min(initial=1), ridge.max(initial=1)) if ridge.ndim else [ridge.item()] * 2
+        care = Care(limits=not 0 < ends[0] <= ends[1] < np.inf)
         # Smaller calls gain less from another program than it costs to compile.
         if setting.size >= LEAST_TILED:
             care = care._replace(
