@@ -1,0 +1,35 @@
+"""The speed targets of the other designs, and of a user's own."""
+
+from functools import partial
+
+import numpy as np
+
+import rftheory as rf
+from validation.measure import in_new_process, median_seconds, report
+
+BUDGETS, SAMPLES = np.logspace(-2, 2, 1000), np.logspace(-1, 2, 1000)
+SHARES = np.linspace(0.001, 1, 1000)
+
+OWN_DESIGN = """
+import time; start = time.perf_counter()
+import sympy as sp, rftheory as rf
+S, share = rf.derive().symbols, sp.Symbol("share", positive=True)
+wide = rf.Member(share * S.width)
+narrow = rf.Member((1 - share) * S.width / S.k, S.subsample * S.samples, S.ridge / 10, count=S.k)
+d = rf.derive(rf.Ensemble([wide, narrow]))
+rf.to_jax(d.chi)(p_over_n=2, n_over_d=10, ridge=1e-2, k=4, share=0.5, subsample=0.5)
+print(time.perf_counter() - start)
+"""
+
+
+def run() -> list[bool]:
+    met = []
+    for title, fields in (("every field", None), ("χ alone", ["chi"])):
+        plain = partial(rf.phase_map, BUDGETS, SAMPLES, 1e-2, fields=fields)
+        bagged = partial(rf.phase_map, BUDGETS, 10, 1e-2, subsample=SHARES, fields=fields)
+        plain(), bagged()
+        before, now = median_seconds(plain, bagged, repeats=21)
+        what = f"1000 × 1000 map of {title} over subsample, over the plain map"
+        met.append(report(what, now / before, "≤", 2, f"{now:.3f} s against {before:.3f} s"))
+    seconds = float(in_new_process(OWN_DESIGN))
+    return [*met, report("seconds to derive and compile χ", seconds, "≤", 10, "imports included")]
