@@ -202,8 +202,8 @@ def random_case(rng, is_mixture, on_spectrum):
     )
     if is_mixture:
         return point, vars(asked.mixture(**point)), expected
-    found = vars(asked.risk(**point)) | vars(asked.anova(**point)) | vars(asked.advantage(**point))
-    return point, found, expected
+    model = asked.model if on_spectrum else rf.GAUSSIAN
+    return point, rf.analysis.evaluate(model, fields=list(expected), **point), expected
 
 
 def errors(found, expected):

@@ -39,6 +39,22 @@ def simulations(seed: int, count: int = 24) -> list[xr.Dataset]:
     return found
 
 
+def on_spectra(seed: int, count: int = 12) -> list[xr.Dataset]:
+    """Gaussian features of power laws, in the plain ensemble and in the other designs."""
+    designs = ({}, {"subsample": 0.5}, {"split_data": True}, {"shared_features": 0.5})
+    cycles = map(
+        itertools.cycle, (((1.5, 0.5), (1.1, 0.3), (2.5, 1)), designs, (0, 0.3, 0.3, 0, 1))
+    )
+    return [
+        validation.simulate_ridge(
+            spectrum={"modes": 400, "capacity": law[0], "source": law[1]}, samples=64,
+            widths=[16, 64, 128, 512], ks=[2], ridge=[1e-7, 1e-4, 1e-2], noise_std=noise, **design,
+            trials=100, teachers=8, test_points=100, seed=1000 * seed + index, anova=True,
+        )
+        for index, law, design, noise in zip(range(count), *cycles, strict=False)
+    ]  # fmt: skip
+
+
 def failures(results: list[xr.Dataset]) -> tuple[int, int, float]:
     """The failed and the judged cells, and the greatest gap over its limit."""
     rows = pd.concat([validation.compare(result).table for result in results])
@@ -59,8 +75,10 @@ def is_tight(title: str, results: list[xr.Dataset], parts: tuple[str, ...]) -> b
 if __name__ == "__main__":
     folder = Path(__file__).with_name("results")
     records = [validation.load_result(folder / f"{name}.nc") for name in RECORDS]
+    seed = int(next(iter(sys.argv[1:]), 1))
     outcomes = [
         is_tight("Data sets", records, DATA_PARTS),
-        is_tight("Gaussian inputs", simulations(int(next(iter(sys.argv[1:]), 1))), SYNTHETIC_PARTS),
+        is_tight("Gaussian inputs", simulations(seed), SYNTHETIC_PARTS),
+        is_tight("Given spectra", on_spectra(seed), ("PEAK_SHIFT", "FEW_MODES")),
     ]
     sys.exit(0 if all(outcomes) else 1)

@@ -108,7 +108,7 @@ def predict(
         if check and len(loaded.x_test) < 2:
             raise ValueError("--check needs at least two held-out rows; give it more data")
         # Refused now, not after the diagonalisation.
-        cautions.check_range(rows, *np.array([width, count], np.float64))
+        cautions.check_range(rows, np.array(float(min(width, count))))
         spectrum = rf.Spectrum.from_data(loaded.x, loaded.y, features, max_samples=rows, seed=seed)
         plan = spectrum.plan(width, count, penalty, tolerance=tolerance, max_k=max_k)
     notes = [messages.as_options(str(warning.message)) for warning in caught]

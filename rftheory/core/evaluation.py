@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from rftheory.core import checks
-from rftheory.core.batching import MOST_SMALL, Elementwise
+from rftheory.core.batching import LEAST_TILED, MOST_SMALL, Elementwise
 from rftheory.core.comparison import Program
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import COMPARISONS, Model, Setting
@@ -61,6 +61,9 @@ def _on_host(program: Program, names: tuple[str, ...], slope_by: str | None) -> 
 
 def _run(setting: Setting, fields: tuple[str, ...], slope_by: str | None = None) -> list[Floats]:
     model, inputs = setting.model, kernel_inputs(setting)
+    if not setting.is_plain and setting.size < LEAST_TILED:
+        # One program then serves every combination of a design's keywords.
+        inputs = dict(sorted((model.design | inputs).items()))
     compiled = _on_host(Program.of(model, fields, model.variant(setting)), (*inputs,), slope_by)
     constants = () if model.constants is None else (model.constants,)
     return compiled(list(inputs.values()), setting.shape, *constants)

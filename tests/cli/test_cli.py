@@ -101,3 +101,23 @@ def test_a_mistake_prints_no_traceback():
 def test_a_pdf_has_no_type_3_fonts(run_command, tmp_path):
     run_command("phase-map --p-over-n 0.1:10:9 --n-over-d 2 --out curve.pdf")
     assert b"Type3" not in (tmp_path / "curve.pdf").read_bytes()
+
+
+def test_the_designs_are_options(run_command, tmp_path):
+    point = json.loads(run_command("risk --k 4 --split-data --shared-features 0.5 --anova --json"))
+    expected = rf.anova(2, 10, 1e-2, 4, split_data=True, shared_features=0.5)
+    assert [point["total"], point["px"]] == pytest.approx([expected.total, expected.px])
+    assert "memory-split advantage" in run_command("risk --subsample 0.5")
+    grid = json.loads(run_command("phase-map --p-over-n 1,2 --both split-data --json"))
+    assert grid["axes"] == ["p_over_n", "split_data"]
+    assert "φ·B·df₂" in run_command("derive --subsample")
+    assert "choose one" in run_command("risk --subsample 0.5 --split-data", status=2)
+
+
+def test_mixture(run_command, tmp_path):
+    found = json.loads(run_command("mixture --p-over-n 0.2,0.8,1 --weights optimal --json"))
+    assert found["weights"] == pytest.approx(rf.mixture([0.2, 0.8, 1], 10, 1e-2, "optimal").weights)
+    rf.Spectrum.power_law(50).save(tmp_path / "law.json")
+    assert "test error" in run_command("mixture --spectrum law.json --width 5,9,9 --samples 20")
+    assert "only with --spectrum" in run_command("mixture --width 5,9", status=2)
+    assert "weights lists 3" in run_command("mixture --p-over-n 1,2 --weights 0,0,1", status=2)

@@ -1,5 +1,6 @@
 """Each tuned solver restates the fixed point. Here each is held to the generated residual."""
 
+import jax
 import jax.numpy as jnp
 import mpmath as mp
 import numpy as np
@@ -9,7 +10,8 @@ import sympy as sp
 import rftheory as rf
 from rftheory.kernels import gaussian_root, generated, spectral
 from rftheory.kernels.gaussian_root import Care
-from rftheory.symbolic import general, generate, precise, response
+from rftheory.kernels.sizes import Exact
+from rftheory.symbolic import general, generate, response, roots
 from rftheory.symbolic import symbols as sym
 
 WIDTHS, SAMPLES, RIDGES = (
@@ -34,11 +36,17 @@ def test_the_solver_for_gaussian_inputs(care, x64):
 
 def test_the_solver_for_a_spectrum(x64):
     spectrum = rf.Spectrum.power_law(300)
-    table, one = spectrum.model.constants, jnp.ones(len(WIDTHS))
-    state = spectral.fixed_point(table, 2 * WIDTHS, 2 * one, SAMPLES, RIDGES)
+    solve = jax.jit(lambda table, p, n, r: spectral.fixed_point(table, Exact(p), Exact(n), r))
+    state = solve(spectrum.model.constants, WIDTHS, SAMPLES, RIDGES)
     pulls = spectrum.eigenvalues[:, None] * np.asarray(state.x)
     df = (pulls / (1 + pulls)).sum(axis=0)
     assert_is_root(WIDTHS, SAMPLES, RIDGES, state.x, df, state.a, state.b)
+
+
+def test_the_solver_for_a_formula(x64):
+    root = roots.OwnRoot(3 / (1 + sym.kappa) + 1 / sp.sqrt(sym.kappa))
+    kappa, a, b = root.solve(*map(jnp.asarray, (WIDTHS, SAMPLES, RIDGES)))
+    assert_is_root(WIDTHS, SAMPLES, RIDGES, 1 / kappa, 3 / (1 + kappa) + kappa**-0.5, a, b)
 
 
 @pytest.mark.parametrize("width", ["1/7", "3", "3.000001", "90"])
@@ -46,7 +54,9 @@ def test_the_solver_in_mpmath(width):
     width, samples, ridge = map(sp.Rational, (width, 3, "1e-5"))
     with mp.workdps(50):
         point = (2 * width / samples, samples, ridge, sp.Integer(2), sp.S.Half, sp.Rational(3, 10))
-        s, _, z, a, b, x, _ = (sp.Float(value, 50) for value in precise.solve(point))
+        s, _, z, a, b, x, _ = (
+            sp.Float(value, 50) for value in roots.GaussianRoot().precisely(point)
+        )
     known = {sym.p: width, sym.N: samples, sym.ridge: ridge, sym.a: a, sym.b: b, sym.x: x}
     assert abs(general.residual().xreplace(known) / (a * b)) < 1e-45
     assert abs(s + z + a - width) + abs(s + z + b - samples) < 1e-45

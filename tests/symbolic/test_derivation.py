@@ -14,13 +14,10 @@ from tests import reference
 POINT = {"p_over_n": 1.5, "n_over_d": 3.0, "ridge": 0.02, "k": 2, "nonlinear": 0.4}
 
 
-def test_the_terms_follow_from_the_relations(monkeypatch):
-    """With a different first relation, the derivation cannot reach the usual formulas."""
-    usual = general.derive_general()
+def test_the_terms_are_proved_equal_to_the_published_relations(monkeypatch):
     monkeypatch.setattr(general, "KAPPA1", general.kappa)
-    changed = general.derive_general.__wrapped__()
-    assert changed.init == 0 != usual.init
-    assert changed.samp == usual.samp
+    with pytest.raises(ArithmeticError, match="differs"):
+        general.derive_general.__wrapped__()
 
 
 def test_general_form_on_another_spectrum(d):

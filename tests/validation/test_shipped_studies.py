@@ -11,18 +11,19 @@ from rftheory.validation.study_files import SHIPPED
 # The studies of trained networks have no theory to be judged by, apart from their exponents.
 QUICK_OUTCOMES = {
     **dict.fromkeys(("ridge-synthetic", "ridge-mnist", "ridge-finite-size", "abc-scaling"), "pass"),
+    "ridge-designs": "pass",
     **dict.fromkeys(("sgd-mnist", "abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-mpiigaze"), "not judged"),
 }
 RECORDED_OUTCOMES = {
     **dict.fromkeys(("figure-5", "figure-6", "fashion-mnist", "cifar10"), "pass"),
-    **dict.fromkeys(("finite-size", "abc-scaling"), "pass"),
+    **dict.fromkeys(("finite-size", "abc-scaling", "ridge-designs"), "pass"),
     **dict.fromkeys(("diabetes", "breast-cancer"), "inconclusive"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
     "figure-7": "diverged",
 }
-SYNTHETIC = ("ridge-synthetic", "ridge-finite-size", "resnet-mpiigaze")
+SYNTHETIC = ("ridge-synthetic", "ridge-designs", "ridge-finite-size", "resnet-mpiigaze")
 RECORDED = sorted(path.stem for path in Path(__file__).parents[2].glob("validation/results/*.nc"))
 
 

@@ -214,13 +214,18 @@ def _error_products(predictions: Floats, parts: Floats, y_test: Floats) -> Array
     """
     count, (_, samples, part_count, outputs) = len(predictions), parts.shape
     by_part = predictions.reshape(*predictions.shape[:4], part_count, outputs)
-    residuals = (by_part[:, :, :samples] - parts[:, :, None]).sum(axis=-2)
+    residuals = by_part[:, :, :samples, :, 0] - parts.sum(axis=2)[:, :, None]
+    if part_count > 1:
+        residuals += by_part[:, :, :samples, :, 1]
     errors = by_part[:, :, samples:]
     errors[..., 0, :] -= y_test[:, None]
 
     def own_and_pair(first: Floats, second: Floats) -> tuple[Floats, Floats]:
         own = np.einsum("mt...c,mt...c->...", first, second)
-        every = np.einsum("t...c,t...c->...", first.sum(axis=0), second.sum(axis=0))
+        summed = first.sum(axis=0)
+        every = np.einsum(
+            "t...c,t...c->...", summed, summed if second is first else second.sum(axis=0)
+        )
         sets = first.shape[1]
         return own / (count * sets), (every - own) / (count * (count - 1) * sets)
 

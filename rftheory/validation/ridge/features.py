@@ -67,13 +67,26 @@ def by_training_set(features: Array, samples: int) -> tuple[Array, ...]:
     return tuple(jnp.vstack([features[start : start + samples], test]) for start in (0, samples))
 
 
+@partial(jax.jit, static_argnums=2)
+def _extended(features: Array, more: Array, samples: int) -> tuple[Array, tuple[Array, ...]]:
+    every = jnp.hstack([features, more])
+    return every, by_training_set(every, samples)
+
+
+def _kernel_of(rows: Array, samples: int) -> Array:
+    """Its training rows are symmetric, so a quarter of their products are copied."""
+    half = samples // 2
+    left, right = matmul(rows, rows[:half].T), matmul(rows[half:], rows[half:samples].T)
+    return jnp.hstack([left, jnp.vstack([left[half:samples].T, right])])
+
+
 @partial(jax.jit, donate_argnums=0)
 def _add_to_kernels(kernels: tuple[Array, ...], features: Array, count: int) -> tuple[Array, ...]:
     samples = kernels[0].shape[1]
-    used = jnp.arange(features.shape[1])[None] < count
+    used = jnp.where(jnp.arange(features.shape[1])[None] < count, features, 0)
     return tuple(
-        kernel + matmul(rows, jnp.where(used, rows[:samples], 0).T)
-        for kernel, rows in zip(kernels, by_training_set(features, samples), strict=True)
+        kernel + _kernel_of(rows, samples)
+        for kernel, rows in zip(kernels, by_training_set(used, samples), strict=True)
     )
 
 
@@ -106,37 +119,40 @@ class Member:
     def __init__(
         self, inputs: Array, samples: int, featurise: Featurise, seed: np.random.SeedSequence
     ) -> None:
-        self._inputs, self._samples, self._featurise, self._seed = inputs, samples, featurise, seed
+        self._inputs, self._samples, self._featurise = inputs, samples, featurise
         self._stream = np.random.default_rng(seed)
+        self._drawn = jnp.zeros((len(inputs), 0), jnp.float64)
         self._features: list[Design] = []
         self._kernels: tuple[Array, ...] = ()
         self._summed = 0
 
+    def _next(self, count: int, size: int) -> Array:
+        """`count` further features, padded to `size`."""
+        theta = np.zeros((size, self._inputs.shape[1]))
+        self._stream.standard_normal(dtype=np.float64, out=theta[:count])
+        return self._featurise(self._inputs, theta)
+
     def features(self, width: int) -> list[Design]:
         """The first features, padded with further ones that the caller must ignore."""
-        size = padded_width(width, self._samples)
-        if not self._features or self._features[0].rows.shape[1] != size:
-            shape = (size, self._inputs.shape[1])
-            theta = np.random.default_rng(self._seed).standard_normal(shape, np.float64)
-            both = by_training_set(self._featurise(self._inputs, theta), self._samples)
+        if missing := padded_width(width, self._samples) - self._drawn.shape[1]:
+            self._drawn, both = _extended(self._drawn, self._next(missing, missing), self._samples)
             self._features = [Design(rows, self._samples, is_kernel=False) for rows in both]
         return self._features
 
     def kernels(self, width: int) -> list[Design]:
         """Each row's inner product with the training rows, over the first `width` features."""
-        if not self._summed:
-            self._features = []
+        if not self._kernels:
             shape = (len(self._inputs) - self._samples, self._samples)
             self._kernels = (jnp.zeros(shape, jnp.float64), jnp.zeros(shape, jnp.float64))
+            self._summed = self._drawn.shape[1]
+            if self._summed:
+                self._kernels = _add_to_kernels(self._kernels, self._drawn, self._summed)
+            del self._features, self._drawn
         while missing := width - self._summed:
             # A block is at least three quarters full, unless it is the smallest.
             size = 1 << (missing * 4 // 3).bit_length() - 1
             size = min(max(size, _SMALLEST_BLOCK), LARGEST_BLOCK)
             count = min(size, missing)
-            theta = np.zeros((size, self._inputs.shape[1]))
-            self._stream.standard_normal(dtype=np.float64, out=theta[:count])
-            self._kernels = _add_to_kernels(
-                self._kernels, self._featurise(self._inputs, theta), count
-            )
+            self._kernels = _add_to_kernels(self._kernels, self._next(count, size), count)
             self._summed += count
         return [Design(rows, self._samples, is_kernel=True) for rows in self._kernels]
