@@ -165,10 +165,12 @@ def test_where_both_models_diverge_either_can_do_so_faster():
 
 def test_the_best_subsample(spectrum):
     shares = np.linspace(0.001, 1, 1000)
-    for best, totals in (
-        (rf.optimal_subsample(30, 2, 0, 10, activation="tanh"), rf.risk(30, 2, 0, 10, activation="tanh", subsample=shares).total),
-        (spectrum.optimal_subsample(3000, 60, 0, 20, noise_std=1), spectrum.risk(3000, 60, 0, 20, noise_std=1, subsample=shares).total),
-    ):  # fmt: skip
+    for asked, point, options in (
+        (rf, (30, 2, 0, 10), {"activation": "tanh"}),
+        (spectrum, (3000, 60, 0, 20), {"noise_std": 1}),
+    ):
+        best = asked.optimal_subsample(*point, **options)
+        totals = asked.risk(*point, **options, subsample=shares).total
         assert not best.at_bound and best.total <= totals.min()
         assert best.subsample == pytest.approx(shares[totals.argmin()], abs=1e-3)
 
@@ -229,3 +231,10 @@ def test_maps_and_plots():
 def test_mistakes(call, message):
     with pytest.raises(ValueError if message else TypeError, match=message or "split_data"):
         call()
+
+
+def test_no_design_with_equal_weights_beats_a_tuned_wide_model():
+    rng = np.random.default_rng(0)
+    budget, samples, noise = 10 ** rng.uniform([-2, -1, -2], [2, 2, 0.5], (12, 3)).T
+    design = {"subsample": rng.uniform(0.3, 1, 12), "shared_features": rng.uniform(0, 1, 12)}
+    assert (rf.tuned_advantage(budget, samples, k=4, noise_std=noise, **design).chi < 0).all()
