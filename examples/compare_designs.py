@@ -27,7 +27,7 @@ totals = {
 }
 pairs = np.stack(np.meshgrid(RIDGES, [*RIDGES[::10], np.inf]), axis=-1).reshape(-1, 2)
 totals["widths 9 : 1, best weights"] = best_mixture([0.9, 0.1], pairs)
-# A member with an infinite ridge predicts zero and needs no features, so it only rescales the other.
+# A member with an infinite ridge predicts zero and needs no features, so it rescales the other.
 rescaled = np.stack([RIDGES, np.full_like(RIDGES, np.inf)], axis=-1)
 totals["one wide model, rescaled"] = best_mixture([1, 1], rescaled)
 

@@ -16,19 +16,21 @@ from rftheory.api.gaussian import (
     optimal_k,
     optimal_ridge,
     optimal_subsample,
+    optimal_time,
     phase,
     phase_map,
     risk,
     sign_changes,
     tuned_advantage,
 )
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
 from rftheory.api.spectrum import Spectrum
+from rftheory.api.training import SGD
 from rftheory.core.errors import PredictionWarning
 from rftheory.core.exports import on_demand
 from rftheory.core.model import Model
 from rftheory.core.parameters import Output, Parameter
-from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError
+from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError, TrainedRisk
 from rftheory.data import Data, load_data
 from rftheory.models.gaussian import GAUSSIAN
 
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GAUSSIAN",
+    "SGD",
     "Activation",
     "Advantage",
     "Anova",
@@ -61,6 +64,7 @@ __all__ = [
     "OptimalK",
     "OptimalRidge",
     "OptimalSubsample",
+    "OptimalTime",
     "Output",
     "Parameter",
     "Parametrization",
@@ -69,6 +73,7 @@ __all__ = [
     "Risk",
     "Spectrum",
     "StandardError",
+    "TrainedRisk",
     "TunedAdvantage",
     "__version__",
     "activation",
@@ -86,6 +91,7 @@ __all__ = [
     "optimal_k",
     "optimal_ridge",
     "optimal_subsample",
+    "optimal_time",
     "phase",
     "phase_map",
     "plot_abc_regions",

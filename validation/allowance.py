@@ -79,6 +79,6 @@ if __name__ == "__main__":
     outcomes = [
         is_tight("Data sets", records, DATA_PARTS),
         is_tight("Gaussian inputs", simulations(seed), SYNTHETIC_PARTS),
-        is_tight("Given spectra", on_spectra(seed), ("PEAK_SHIFT", "FEW_MODES")),
+        is_tight("Given spectra", on_spectra(seed), ("PEAK_SHIFT",)),
     ]
     sys.exit(0 if all(outcomes) else 1)

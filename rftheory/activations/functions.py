@@ -6,7 +6,7 @@ from functools import partial
 
 from jax import Array
 
-from rftheory.activations import resolution
+from rftheory.activations import quadrature, resolution
 from rftheory.activations.resolution import Activation
 from rftheory.kernels import generated_activations
 
@@ -35,3 +35,12 @@ def traceable(activation: Activation) -> Callable[[Array], Array]:
         code = codegen.function_source("f", [closed_forms.VARIABLE], outputs)
         function = codegen.load(code)["f"]
     return lambda z: function(z)[0]
+
+
+def at_scale(activation: Activation, scale: float) -> Activation:
+    """z ↦ σ(scale · z), which is what a θ of variance scale² makes of it."""
+    if scale == 1:
+        return activation
+    function = traceable(activation) if is_traceable(activation) else activation.source
+    moments = quadrature.gaussian_moments(lambda z: function(scale * z))
+    return Activation(activation.name, *moments)

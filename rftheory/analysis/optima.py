@@ -69,7 +69,7 @@ def tuned(model: Model, name: str, /, **values: Any) -> Tuned:
         single = Optimum(neutral[()], objective, np.zeros(setting.shape, bool)[()])
     else:
         single = _best(_bounded(model, name, values, compares=True, is_single=True), name)
-    return Tuned(resolved_fall(model, single.objective, ensemble.objective), single, ensemble)
+    return Tuned(resolved_fall(setting.model, single.objective, ensemble.objective), single, ensemble)
 
 
 def resolved_fall(model: Model, before: Floats, after: Floats) -> Floats:

@@ -12,8 +12,8 @@ from rftheory.activations.resolution import ActivationLike
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api import mixtures
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
-from rftheory.api.signatures import Design, DesignOfFeatures, spelled_out
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
+from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model
 from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk
@@ -37,7 +37,7 @@ class Budget(TypedDict, total=False):
     p_over_d: ArrayLike | None
 
 
-class Shared(Target, Design, total=False):
+class Shared(Target, Design, Time, total=False):
     """For K equal members."""
 
 
@@ -45,12 +45,16 @@ class AtBudget(Shared, Budget, total=False):
     """For K equal members, at a given budget."""
 
 
-class Mixed(Target, Budget, total=False):
+class Mixed(Target, Budget, Time, total=False):
     """For a mixture."""
 
 
 class _Subsampled(Mixed, DesignOfFeatures, total=False):
     """For the search over `subsample`."""
+
+
+class _Stopped(Target, Budget, Design, total=False):
+    """For the search over `time`."""
 
 
 _DECLARED: list[Any] = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values()]
@@ -113,8 +117,8 @@ def mixture(
 ) -> Mixture[Floats]:  # fmt: skip
     """The test error of a weighted average of members with their own widths and ridges.
 
-    The last axis of `p_over_n`, `ridge` and `weights` lists the members, which have the same rows
-    and independent features. Their other axes broadcast with the other arguments.
+    The last axis of `p_over_n`, `ridge`, `time` and `weights` lists the members, which have the
+    same rows and independent features. Their other axes broadcast with the other arguments.
     """
     return mixed(analysis.evaluate, p_over_n, n_over_d, ridge, weights, shared)
 
@@ -171,6 +175,18 @@ def optimal_ridge(
     return OptimalRidge.of(analysis.optimum(
         GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k,
         min_ridge=min_ridge, max_ridge=max_ridge, **shared,
+    ))  # fmt: skip
+
+
+@spelled_out(_Stopped, _DECLARED)
+def optimal_time(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None, ridge: ArrayLike = 0,
+    k: ArrayLike = 1, *, min_time: float = 0, max_time: float = math.inf, **shared: Unpack[_Stopped],
+) -> OptimalTime:  # fmt: skip
+    """When to stop gradient flow for the least test error. It is found as `optimal_ridge` finds λ."""
+    return OptimalTime.of(analysis.optimum(
+        GAUSSIAN, "time", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k,
+        min_time=min_time, max_time=max_time, **shared,
     ))  # fmt: skip
 
 

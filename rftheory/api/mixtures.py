@@ -42,6 +42,8 @@ def mixed(
     shared: Mapping[str, Any],
 ) -> Mixture[Any]:
     """`listed` has the budgets and ridges. `ask` is `analysis.evaluate` or `analysis.kernel`."""
+    shared = dict(shared)
+    listed = {**listed, **({"time": shared.pop("time")} if "time" in shared else {})}
     arrays = {name: _checked(name, value) for name, value in listed.items()}
     if weights is not None and not is_optimal(weights):
         arrays["weights"] = _checked("weights", weights, domains.REAL)

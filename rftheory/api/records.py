@@ -27,6 +27,15 @@ class OptimalRidge(_Named):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+class OptimalTime(_Named):
+    """`at_bound` is true where `time` is at an end of the search, such as inf: never stop."""
+
+    time: Floats
+    total: Floats
+    at_bound: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class OptimalSubsample(_Named):
     """`at_bound` is true where `subsample` is at an end of the search, such as 1: all the rows."""
 

@@ -14,6 +14,10 @@ from rftheory.core.text import argument_help
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class Time(TypedDict, total=False):
+    time: ArrayLike
+
+
 class DesignOfFeatures(TypedDict, total=False):
     split: bool
     shared_features: ArrayLike
@@ -34,7 +38,7 @@ def spelled_out(
     `help` and `inspect.signature` then show each keyword too, with its default and its meaning.
     """
     by_name = {entry.name: entry for entry in declared}
-    order = [*sorted(by_name, key=lambda name: name in DESIGN)]
+    order = [*sorted(by_name, key=lambda name: name in (*DESIGN, "time", "training"))]
     keywords = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=by_name[name].default, annotation=kind

@@ -1,7 +1,7 @@
 """`Spectrum`: the error at every width, sample count, ridge and K, for any kernel."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -14,15 +14,17 @@ from rftheory import analysis
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api import mixtures
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, TunedAdvantage
-from rftheory.api.signatures import Design, DesignOfFeatures, spelled_out
+from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
+from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
+from rftheory.api.training import SGD, TRAINING
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model, Setting
-from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk, StandardError
+from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk, StandardError, TrainedRisk
 from rftheory.models.mixture import SpectralMixture
 from rftheory.models.spectra import storage
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectral import SPECTRAL_PARAMETERS, SpectralModel
+from rftheory.models.steps import StepsModel
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,26 +36,46 @@ class Noise(TypedDict, total=False):
     noise_std: ArrayLike
 
 
-class Shared(Noise, Design, total=False):
+class _Mixed(Noise, Time, total=False):
+    """For a mixture."""
+
+
+class _Stopped(Noise, Design, total=False):
+    """For the search over `time`."""
+
+
+class _Parted(_Stopped, Time, total=False):
+    """For `anova`, whose parts are not known for SGD."""
+
+
+class _Training(Time, total=False):
+    training: SGD | None
+
+
+class Shared(Noise, Design, _Training, total=False):
     """The keywords that every question about K equal members takes."""
 
 
-class _Subsampled(Noise, DesignOfFeatures, total=False):
+class _Subsampled(Noise, DesignOfFeatures, _Training, total=False):
     """For the search over `subsample`."""
 
 
-_DECLARED: list[Any] = [*SPECTRAL_PARAMETERS, checks.SPLIT]
+_DECLARED: list[Any] = [*SPECTRAL_PARAMETERS, checks.SPLIT, TRAINING]
 _spelled_out, _of_mixture = (
     spelled_out(Shared, _DECLARED),
-    spelled_out(Noise, mixtures.declared(_DECLARED)),
+    spelled_out(_Mixed, mixtures.declared(_DECLARED)),
 )
+
+
+def _as_risk(found: dict[str, Any]) -> Any:
+    return (TrainedRisk if "largest_rate" in found else Risk)(**found)
 
 
 @dataclass(frozen=True)
 class SpectrumKernels:
     """A spectrum's answers as JAX arrays, for `jit`, `vmap` and `grad`."""
 
-    model: SpectralModel
+    spectrum: "Spectrum"
 
     @_spelled_out
     def risk(
@@ -61,7 +83,7 @@ class SpectrumKernels:
     ) -> Risk[Array]:
         """`Spectrum.risk`, traceable. It needs 64-bit JAX, and does not check traced values."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Risk(**analysis.kernel(self.model, **sizes, **shared))
+        return _as_risk(self.spectrum._ask(analysis.kernel, **sizes, **shared))
 
     @_spelled_out
     def advantage(
@@ -69,23 +91,23 @@ class SpectrumKernels:
     ) -> Advantage[Array]:
         """`Spectrum.advantage`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Advantage(**analysis.kernel(self.model, fields=COMPARISONS, **sizes, **shared))
+        return Advantage(**self.spectrum._ask(analysis.kernel, fields=COMPARISONS, **sizes, **shared))
 
-    @_spelled_out
+    @spelled_out(_Parted, _DECLARED)
     def anova(
-        self, width: Any, samples: Any, ridge: Any, k: Any = 1, **shared: Unpack[Shared]
+        self, width: Any, samples: Any, ridge: Any, k: Any = 1, **shared: Unpack[_Parted]
     ) -> Anova[Array]:
         """`Spectrum.anova`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Anova(**analysis.kernel(self.model, fields=Anova.field_names(), **sizes, **shared))
+        return Anova(**self.spectrum._ask(analysis.kernel, fields=Anova.field_names(), **sizes, **shared))
 
     @_of_mixture
     def mixture(
-        self, width: Any, samples: Any, ridge: Any, weights: Any = None, **shared: Unpack[Noise]
+        self, width: Any, samples: Any, ridge: Any, weights: Any = None, **shared: Unpack[_Mixed]
     ) -> Mixture[Array]:
         """`Spectrum.mixture`, on the same terms as `risk`."""
         return mixtures.mixed(
-            analysis.kernel, partial(SpectralMixture, self.model),
+            analysis.kernel, partial(SpectralMixture, self.spectrum.model),
             {"width": width, "ridge": ridge}, weights, {"samples": samples, **shared},
         )  # fmt: skip
 
@@ -117,9 +139,30 @@ class Spectrum(Modes):
         """This spectrum as a `Model`, for the functions of `rftheory.analysis`."""
         return SpectralModel(self)
 
+    @cached_property
+    def sgd_model(self) -> StepsModel:
+        """`model` with a readout that SGD trains. The fields of `SGD` are its parameters."""
+        return StepsModel(self.model)
+
+    def _ask(
+        self, function: Callable[..., Any], *names: str, training: SGD | None = None, **values: Any
+    ) -> Any:
+        """Call one of the functions of `analysis` with the model that `training` calls for."""
+        if training is None:
+            return function(self.model, *names, **values)
+        if not isinstance(training, SGD):
+            raise ValueError(f"training must be a rftheory.SGD; got {training!r:.60}")
+        time = values.pop("time", np.inf)
+        if checks.is_traced(time) or np.any(checks.checked("time", time) < np.inf):
+            raise ValueError("time is for gradient flow and training for SGD; give only one")
+        return function(self.sgd_model, *names, **values, **training.arguments())
+
+    def _bound(self, **values: Any) -> Setting:
+        return self._ask(lambda model, **given: model.bind(given), **values)
+
     @property
     def kernels(self) -> SpectrumKernels:
-        return SpectrumKernels(self.model)
+        return SpectrumKernels(self)
 
     def question(self, split: bool, **given: ArrayLike | None) -> Setting:
         """Checked arguments, whose range is not yet compared with the number of rows."""
@@ -130,9 +173,12 @@ class Spectrum(Modes):
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
         **shared: Unpack[Shared],
     ) -> Risk[Floats]:  # fmt: skip
-        """The test error of K averaged models, term by term. Arguments broadcast."""
+        """The test error of K averaged models, term by term. Arguments broadcast.
+
+        With `training` the result is a `TrainedRisk`, which is inf wherever SGD diverges.
+        """
         sizes: dict[str, Any] = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Risk(**analysis.evaluate(self.model, **sizes, **shared))
+        return _as_risk(self._ask(analysis.evaluate, **sizes, **shared))
 
     @_spelled_out
     def advantage(
@@ -141,21 +187,21 @@ class Spectrum(Modes):
     ) -> Advantage[Floats]:  # fmt: skip
         """χ_K = total(1) − total(K) at one budget and ridge."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Advantage(**analysis.evaluate(self.model, fields=COMPARISONS, **sizes, **shared))
+        return Advantage(**self._ask(analysis.evaluate, fields=COMPARISONS, **sizes, **shared))
 
-    @_spelled_out
+    @spelled_out(_Parted, _DECLARED)
     def anova(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
-        **shared: Unpack[Shared],
+        **shared: Unpack[_Parted],
     ) -> Anova[Floats]:  # fmt: skip
         """The test error in the symmetric decomposition, as `rftheory.anova` gives it."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Anova(**analysis.evaluate(self.model, fields=Anova.field_names(), **sizes, **shared))
+        return Anova(**self._ask(analysis.evaluate, fields=Anova.field_names(), **sizes, **shared))
 
     @_of_mixture
     def mixture(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike,
-        weights: ArrayLike | None = None, **shared: Unpack[Noise],
+        weights: ArrayLike | None = None, **shared: Unpack[_Mixed],
     ) -> Mixture[Floats]:  # fmt: skip
         """Members with their own widths and ridges, listed as in `rftheory.mixture`."""
         return mixtures.mixed(
@@ -177,8 +223,8 @@ class Spectrum(Modes):
         It leaves out the theory's own error. χ's is infinite where one model is out of range.
         """
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        setting = self.model.bind({**sizes, **shared}).reviewed(compares=False)
-        errors = self.model.standard_errors(setting)
+        setting = self._bound(**sizes, **shared).reviewed(compares=False)
+        errors = setting.model.standard_errors(setting)
         size = np.minimum(setting.arrays["width"], setting.arrays["samples"])
         errors["chi"] = np.where(size > (self.rows or np.inf), np.inf, errors["chi"])[()]
         return StandardError(**{name: errors[name] for name in StandardError.field_names()})
@@ -193,7 +239,7 @@ class Spectrum(Modes):
         A data set's spectrum adds the standard errors `total_se` and `chi_se`.
         """
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return analysis.phase_map(self.model, fields=fields, **sizes, **shared)
+        return self._ask(analysis.phase_map, fields=fields, **sizes, **shared)
 
     @_spelled_out
     def optimal_ridge(
@@ -204,9 +250,23 @@ class Spectrum(Modes):
 
         For a data set, the search starts by default at the least ridge that can be trusted.
         """
-        return OptimalRidge.of(analysis.optimum(
-            self.model, "ridge", width=width, samples=samples, k=k,
+        return OptimalRidge.of(self._ask(
+            analysis.optimum, "ridge", width=width, samples=samples, k=k,
             min_ridge=min_ridge, max_ridge=max_ridge, **shared,
+        ))  # fmt: skip
+
+    @spelled_out(_Stopped, _DECLARED)
+    def optimal_time(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike = 0, k: ArrayLike = 1,
+        *, min_time: float | None = None, max_time: float | None = None, **shared: Unpack[_Stopped],
+    ) -> OptimalTime:  # fmt: skip
+        """When to stop gradient flow for the least test error.
+
+        For a data set, the search ends by default where too little regularisation is left.
+        """
+        return OptimalTime.of(self._ask(
+            analysis.optimum, "time", width=width, samples=samples, ridge=ridge, k=k,
+            min_time=min_time, max_time=max_time, **shared,
         ))  # fmt: skip
 
     @spelled_out(_Subsampled, _DECLARED)
@@ -219,8 +279,8 @@ class Spectrum(Modes):
 
         For a data set, the search starts by default at one row.
         """
-        return OptimalSubsample.of(analysis.optimum(
-            self.model, "subsample", width=width, samples=samples, ridge=ridge, k=k,
+        return OptimalSubsample.of(self._ask(
+            analysis.optimum, "subsample", width=width, samples=samples, ridge=ridge, k=k,
             min_subsample=min_subsample, max_subsample=max_subsample, **shared,
         ))  # fmt: skip
 
@@ -230,8 +290,8 @@ class Spectrum(Modes):
         *, max_k: int = DEFAULT_MOST, **shared: Unpack[Shared],
     ) -> OptimalK:  # fmt: skip
         """The K up to `max_k` with the least test error. On a data set it stops at `width` too."""
-        return OptimalK.of(analysis.optimum(
-            self.model, "k", width=width, samples=samples, ridge=ridge, max_k=max_k, **shared
+        return OptimalK.of(self._ask(
+            analysis.optimum, "k", width=width, samples=samples, ridge=ridge, max_k=max_k, **shared
         ))  # fmt: skip
 
     @_spelled_out
@@ -240,7 +300,7 @@ class Spectrum(Modes):
     ) -> TunedAdvantage:
         """χ_K with λ tuned separately for the single model and for the ensemble."""
         return TunedAdvantage.of(
-            analysis.tuned(self.model, "ridge", width=width, samples=samples, k=k, **shared)
+            self._ask(analysis.tuned, "ridge", width=width, samples=samples, k=k, **shared)
         )
 
     @_spelled_out
@@ -252,8 +312,8 @@ class Spectrum(Modes):
 
         For a data set the default range keeps to whole features, and to what its rows can tell.
         """
-        return analysis.sign_changes(
-            self.model, "width", samples=samples, ridge=ridge, k=k,
+        return self._ask(
+            analysis.sign_changes, "width", samples=samples, ridge=ridge, k=k,
             min_width=min_width, max_width=max_width, **shared,
         )  # fmt: skip
 
@@ -267,8 +327,8 @@ class Spectrum(Modes):
 
         `tolerance` is in units of `total_power`.
         """
-        return analysis.phase(
-            self.model, "width", samples=samples, ridge=ridge, k=k, tolerance=tolerance,
+        return self._ask(
+            analysis.phase, "width", samples=samples, ridge=ridge, k=k, tolerance=tolerance,
             min_width=min_width, max_width=max_width, **shared,
         )  # fmt: skip
 

@@ -79,7 +79,7 @@ class Elementwise:
                 for output, result in zip(outputs, executable([rows], *tables), strict=True):
                     output[start : start + count] = np.asarray(result)[:count]
 
-        _share_out(work, range(0, cells, chunk), cells * self._cell_cost)
+        share_out(work, range(0, cells, chunk), cells * self._cell_cost)
         return outputs
 
     def _on_chunk(self, stacked: list[Array], *tables: Any) -> tuple[Array, ...]:
@@ -110,7 +110,7 @@ class Elementwise:
                     part[:] = np.asarray(result)[: len(part), : part.shape[1]]
 
         tops, lefts = (range(0, size, step) for size, step in zip(shape, tile, strict=True))
-        _share_out(work, [(top, left) for top in tops for left in lefts], math.prod(shape))
+        share_out(work, [(top, left) for top in tops for left in lefts], math.prod(shape))
         return outputs
 
     def _on_tile(self, kinds: tuple[str, ...], parts: list[Array], *tables: Any) -> Any:
@@ -148,7 +148,7 @@ class Elementwise:
         return self._executables[key]
 
 
-def _share_out(work: Callable[[Any], None], pieces: Sequence[Any], cells: int) -> None:
+def share_out(work: Callable[[Any], None], pieces: Sequence[Any], cells: int) -> None:
     """Give each thread a run of the pieces, so that it fills its own part of the output."""
 
     def in_float64(run: Sequence[Any]) -> None:

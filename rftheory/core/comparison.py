@@ -37,6 +37,7 @@ class Program:
     axes: tuple[int, ...]
     """How many last axes of its own each field has."""
     cell_cost: int
+    along: str | None
 
     @classmethod
     def of(cls, model: Model, fields: tuple[str, ...], variant: Mapping[str, Any]) -> "Program":
@@ -44,7 +45,7 @@ class Program:
         return cls(
             model.kernel, model.single, model.gain_and_cost, model.objective, fields,
             (*variant.items(),), (*model.design.items(),), model.omits_neutral, axes,
-            model.cell_cost,
+            model.cell_cost, model.along,
         )  # fmt: skip
 
     def __call__(self, inputs: Mapping[str, Array], constants: Any = None) -> dict[str, Array]:

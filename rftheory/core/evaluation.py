@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rftheory.core import checks
+from rftheory.core import checks, rows
 from rftheory.core.batching import LEAST_TILED, MOST_SMALL, Elementwise
 from rftheory.core.comparison import Program
 from rftheory.core.errors import unknown_name
@@ -56,6 +56,8 @@ def _on_host(program: Program, names: tuple[str, ...], slope_by: str | None) -> 
 
         return list(jax.jvp(objective, (inputs[slope_by],), (jnp.abs(inputs[slope_by]),)))
 
+    if program.along is not None:
+        return rows.RowWise(function, names.index(program.along))
     return Elementwise(function, program.cell_cost)
 
 
@@ -79,7 +81,7 @@ def evaluate(
         "increment" in fields and setting.is_plain and bool(np.all(setting.arrays["k"] <= 2))
     )
     wanted = {*fields, *(["chi"] if is_step_known else [])} - {"increment"}
-    if wanted and setting.size <= MOST_SMALL:
+    if wanted and (setting.size <= MOST_SMALL or model.along):
         # For so few cells, more fields cost less than compiling another selection of them.
         wanted |= {*model.outputs, *(model.comparisons if compares([*wanted]) else ())}
         wanted |= set() if wanted.isdisjoint(model.extras) else {*model.extras}
@@ -138,19 +140,23 @@ def objective_and_slope(setting: Setting, name: str) -> list[Floats]:
 
 @lru_cache(maxsize=256)
 def _jitted(program: Program) -> Any:
-    return jax.jit(program)
+    def on_cells(inputs: dict[str, Array], constants: Any) -> dict[str, Array]:
+        if program.along is not None:
+            return rows.traced(lambda row: program(row, constants), inputs, program.along)
+        shape = checks.broadcast_shape(inputs)
+        return program({n: jnp.broadcast_to(v, shape) for n, v in inputs.items()}, constants)
+
+    return jax.jit(on_cells)
 
 
 def trace(setting: Setting, fields: Sequence[str]) -> dict[str, Array]:
     """These fields as JAX arrays, for a setting whose values may be traced."""
     for name in (name for name in fields if name.endswith("_se")):
         raise ValueError(f"{name} cannot be traced; ask for it outside jit, vmap and grad")
+    model = setting.model
     known = {name: array for name, array in setting.arrays.items() if not checks.is_traced(array)}
-    replace(setting, arrays=known).reviewed(compares(fields))
+    variant = model.traced_variant(replace(setting, arrays=known).reviewed(compares(fields)))
     inputs = {name: jnp.asarray(v, jnp.float64) for name, v in kernel_inputs(setting).items()}
-    shape = checks.broadcast_shape(inputs)
-    found = _jitted(Program.of(setting.model, tuple(fields), {}))(
-        {name: jnp.broadcast_to(array, shape) for name, array in inputs.items()},
-        setting.model.constants,
-    )
+    checks.broadcast_shape(inputs)
+    found = _jitted(Program.of(model, tuple(fields), variant))(inputs, model.constants)
     return {name: found[name] for name in fields}

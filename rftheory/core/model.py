@@ -2,7 +2,7 @@
 
 import keyword
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -55,6 +55,9 @@ class Model:
     """Whether the kernel does without a parameter of the design that has its default."""
     cell_cost = 1
     """How many times the usual memory one cell takes."""
+    along: str | None = None
+    """A parameter whose values the kernel passes through in turn. It then gets one row of cells at
+    a time, in which only that parameter varies."""
     search_decades = (-12, 6)
     """A search is fine between these powers of ten times `scale`, and coarse beyond."""
 
@@ -161,7 +164,8 @@ class Model:
         is_split = bool(numbers.get("split", True))
         domains = {name: self.parameters[name].domain_when(is_split) for name in given}
         check = checks.traceable_arrays if is_traceable else checks.checked_arrays
-        return Setting(self, arrays | check(given, domains), numbers, recorded)
+        arrays |= check(given, domains)
+        return Setting(self.specialised([*arrays, without or ""]), arrays, numbers, recorded)
 
     @cached_property
     def _ways(self) -> dict[str, tuple[str, ...]]:
@@ -173,7 +177,7 @@ class Model:
         }
 
     def _is_omitted(self, name: str, values: Mapping[str, Any]) -> bool:
-        if not (self.omits_neutral and name in self.design):
+        if not (self.parameters[name].is_optional or (self.omits_neutral and name in self.design)):
             return False
         value = values.get(name, default := self.parameters[name].default)
         return value is default or (
@@ -189,6 +193,14 @@ class Model:
     def variant(self, setting: "Setting") -> dict[str, Any]:
         """Keywords that let the kernel skip work which this setting does not need."""
         return {}
+
+    def traced_variant(self, known: "Setting") -> dict[str, Any]:
+        """`variant` under `jit`, `vmap` and `grad`, from the arguments that are not traced."""
+        return {}
+
+    def specialised(self, names: Collection[str]) -> "Model":
+        """The model that answers a call with these parameters, if an optional one changes it."""
+        return self
 
     def in_range(self, setting: "Setting", compares: bool) -> None:
         """Raise `ValueError` if the model cannot answer. Traced or searched values are absent."""

@@ -1,5 +1,6 @@
 """The one table of parameters and outputs. Checks, labels, help and options all read it."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Parameter:
         instead_of: The parameter that this one is another way of giving.
         of_design: Whether it shapes only the ensemble. The single model that χ compares it with
             then takes the default.
+        is_optional: Whether the kernel and the maps do without it when it has its default.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Parameter:
     description: str
     instead_of: str | None
     of_design: bool
+    is_optional: bool
 
     def __init__(
         self,
@@ -44,6 +47,7 @@ class Parameter:
         description: str = "",
         instead_of: str | None = None,
         of_design: bool = False,
+        is_optional: bool = False,
     ) -> None:
         if not isinstance(domain, Domain) and domain not in domains.NAMED:
             raise ValueError(unknown_name(f"domain of {name}", domain, domains.NAMED))
@@ -58,6 +62,7 @@ class Parameter:
             description=description or label,
             instead_of=instead_of,
             of_design=of_design,
+            is_optional=is_optional and default is not None,
         )
 
     def domain_when(self, is_split: bool) -> Domain:
@@ -104,6 +109,13 @@ _RATIO = replace(
 )
 _AMPLITUDE = domains.NONNEGATIVE
 _RIDGE = Domain("zero or positive", 1e-60, 1e60, allows_zero=True, allows_infinity=True)
+_TIME = Domain("zero or positive", 1e-30, 1e30, allows_zero=True, allows_infinity=True)
+_STEPS = replace(
+    domains.COUNT, meaning="a whole number of steps", largest=1e6, allows_zero=True,
+    if_extreme="for longer training, use time: gradient flow costs the same at any length",
+)  # fmt: skip
+_BATCH = replace(domains.COUNT, allows_infinity=True)
+_MOMENTUM = replace(domains.FRACTION, meaning="at least 0 and below 1", most=1 - 1e-6)
 _MEMBERS = replace(
     domains.COUNT, meaning="a whole number of members, at least 1 (or inf, with split=False)"
 )
@@ -145,6 +157,25 @@ PARAMETERS = {parameter.name: parameter for parameter in (
         "towards the budget.", of_design=True,
     ),
     Parameter(
+        "time", _TIME, math.inf, "t", "training time t",
+        "How long gradient flow runs from a zero readout. It acts much like a further ridge of "
+        "1/t, and inf means until it has converged.", is_optional=True,
+    ),
+    Parameter(
+        "rate", "positive", None, r"\mathrm{rate}", "learning rate",
+        "The learning rate of SGD, whose objective is the loss over the number of outputs.",
+    ),
+    Parameter("iterations", _STEPS, None, "T", "steps T", "The number of steps of SGD."),
+    Parameter(
+        "batch_size", _BATCH, math.inf, "b", "batch size b",
+        "The rows in each batch, drawn afresh at each step. inf means all of a member's rows.",
+    ),
+    Parameter("momentum", _MOMENTUM, 0, r"\mu", "momentum μ", "The heavy ball's momentum."),
+    Parameter(
+        "readout_variance", _AMPLITUDE, 0, "v", "variance of the start v",
+        "v: each of a member's p readout weights starts with variance v/p.",
+    ),
+    Parameter(
         "signal", _AMPLITUDE, 1, "F", "linear target norm F",
         "F, the norm of the target's linear part.",
     ),
@@ -170,11 +201,16 @@ OUTPUTS = {output.name: output for output in (
     Output("variance", label="variance"),
     Output("total", label="test error"),
     Output("train", label="training error"),
+    Output("from_start", label="variance from the readout's random start"),
+    Output("from_batches", label="variance from the draw of batches"),
+    Output("noise_from_batches", label="the part of that which label noise drives"),
+    Output("largest_rate", label="largest stable rate"),
     Output("total_se", label="standard error of the test error"),
     Output("chi_se", label="standard error of χ"),
 )}  # fmt: skip
 
 DESIGN = tuple(name for name, parameter in PARAMETERS.items() if parameter.of_design)
+STEPS = ("rate", "iterations", "batch_size", "momentum", "readout_variance")
 # Adlam and Pennington's parts of the variance. Their names are too common to stand in `OUTPUTS`.
 ANOVA = (
     Output("p", "V_P", "variance from the learner alone"),

@@ -47,6 +47,21 @@ class Risk(Record, Generic[Value]):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False, eq=False)
+class TrainedRisk(Risk[Value]):
+    """The `Risk` after SGD, with what its own randomness adds to the total.
+
+    `from_start` is a part of `init`. So is `from_batches`, apart from `noise_from_batches`: the
+    label noise drives that, and it is a part of `noise`. SGD diverges from `largest_rate` on.
+    """
+
+    from_start: Value
+    from_batches: Value
+    noise_from_batches: Value
+    largest_rate: Value
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
 class Advantage(Record, Generic[Value]):
     """`chi` = `ensemble_gain` − `shrinkage_cost` is positive where K members beat one.
 

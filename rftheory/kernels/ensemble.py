@@ -18,13 +18,19 @@ _TIE = 1e-9
 
 
 class Member(NamedTuple):
-    """One member at its fixed point."""
+    """One member at its fixed point, or a pair of ridge members that it is made of."""
 
     width: Array
     rows: Array
     a: Array
     b: Array
     sums: Sums
+    other_b: Array | None = None
+    """Of a pair, `a` is the second one's, `b` the first one's, and this the second one's."""
+
+    @property
+    def both_b(self) -> tuple[Array, Array]:
+        return self.b, self.b if self.other_b is None else self.other_b
 
 
 def shares_of(k: Array, split: Array) -> Array:
@@ -36,7 +42,7 @@ def terms(
     member: Member, noise_std: Array, k: Array, design: Design, has_limits: bool = True
 ) -> dict[str, Any]:
     """The fields of `Risk` and `Anova`, and what `gain_and_cost` needs."""
-    _, rows, a, b, sums = member
+    _, rows, a, b, sums, _ = member
     own = products.parts(sums, rows, (a, b), 1.0, 1.0, noise_std, has_limits)
     if not design.is_plain:
         return _of_design(member, own, noise_std, k, design, has_limits)
@@ -46,7 +52,7 @@ def terms(
         for part in (own.init, own.noise_own, own.by_features, own.by_both)
     )
     found = products.fields(sums.B, own.samp, init, own.noise_shared + noise_own)
-    (ratio,) = generated_pair.train_ratio(rows, b, b)
+    (ratio,) = generated_pair.train_ratio(rows, *member.both_b)
     return found | {
         "train": products.weighted(ratio, found["total"] + noise_std**2, has_limits),
         "p": by_features, "x": own.samp, "px": by_both,
@@ -64,7 +70,8 @@ def _of_design(
     design: Design,
     has_limits: bool,
 ) -> dict[str, Any]:
-    width, rows, a, b, sums = member
+    width, rows, a, b, sums, _ = member
+    residuals = [gap / rows for gap in member.both_b]
     weighted = partial(products.weighted, has_limits=has_limits)
     subsample = 1.0 if design.subsample is None else design.subsample
     omega = 0.0 if design.shared_features is None else design.shared_features
@@ -75,8 +82,8 @@ def _of_design(
 
     rho, own_train_ratio, train_ratio = map(
         by_rows,
-        generated_pair.split_rows(by_rows(k, 1.0), b / rows),
-        generated_pair.drawn_rows(subsample, b / rows),
+        generated_pair.split_rows(by_rows(k, 1.0), *residuals),
+        generated_pair.drawn_rows(subsample, *residuals),
     )
     a_tilde, b_tilde = generated_pair.gaps(width, rows, a, b, rho, omega)
     two = products.parts(sums, rows, (a_tilde, b_tilde), rho, omega, noise_std, has_limits)

@@ -116,22 +116,24 @@ def train_ratio(N_a: Any, b_a: Any, b_b: Any) -> tuple[Array, ...]:
     )
 
 
-def drawn_rows(subsample: Any, residual: Any) -> tuple[Array, ...]:
-    t0 = residual**2
+def drawn_rows(subsample: Any, residual_a: Any, residual_b: Any) -> tuple[Array, ...]:
+    t0 = residual_a*residual_b
     t1 = subsample - 1.0
+    t2 = t1*subsample
     return (
         jnp.asarray(subsample),  # rho
         jnp.asarray(1.0 - subsample + t0*subsample),  # own_train_ratio
-        jnp.asarray(-2.0*residual*t1*subsample + t0*subsample**2 + t1**2),  # train_ratio
+        jnp.asarray(-residual_a*t2 - residual_b*t2 + t0*subsample**2 + t1**2),  # train_ratio
     )
 
 
-def split_rows(k: Any, residual: Any) -> tuple[Array, ...]:
+def split_rows(k: Any, residual_a: Any, residual_b: Any) -> tuple[Array, ...]:
     t0 = (1.0/k)
+    t1 = residual_a*t0
     return (
         jnp.asarray(0.0),  # rho
-        jnp.asarray(residual**2*t0 + t0*(k - 1.0)),  # own_train_ratio
-        jnp.asarray(2.0*residual*t0 + t0*(k - 2.0)),  # train_ratio
+        jnp.asarray(residual_b*t1 + t0*(k - 1.0)),  # own_train_ratio
+        jnp.asarray(residual_b*t0 + t0*(k - 2.0) + t1),  # train_ratio
     )
 
 

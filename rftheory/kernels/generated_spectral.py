@@ -23,6 +23,19 @@ def mode_sums(s_a: Any, c_a: Any, s_b: Any, c_b: Any, power: Any) -> tuple[Array
     )
 
 
+def secant_sums(kappa_a: Any, df_a: Any, t_a: Any, kappa_b: Any, df_b: Any, t_b: Any) -> tuple[Array, ...]:
+    """The sums from each member's κ, df and t. They cancel if the two κ are close."""
+    t0 = (1.0/(kappa_a - kappa_b))
+    t1 = t0*(df_a - df_b)
+    return (
+        jnp.asarray(t0*(df_a*kappa_a - df_b*kappa_b)),  # G
+        jnp.asarray(-t1*kappa_b),  # h_ab
+        jnp.asarray(-t1*kappa_a),  # h_ba
+        jnp.asarray(t0*(kappa_a*t_b - kappa_b*t_a)),  # B
+        jnp.asarray(t0*kappa_a*(t_a - t_b)),  # u
+    )
+
+
 def unsampled(G: Any, h_ab: Any, h_ba: Any, B: Any, u: Any, c2: Any) -> tuple[Array, ...]:
     """The population's sums, from a sample's at the ridges r_a and r_b."""
     t0 = (1.0/c2)

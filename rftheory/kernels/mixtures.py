@@ -3,40 +3,27 @@
 The members' arguments are named `ridge_1`, `ridge_2` and so on. Here they lie along a last axis.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rftheory.core.comparison import zero_where
-from rftheory.kernels import (
-    gaussian,
-    gaussian_root,
-    generated_pair,
-    generated_spectral,
-    products,
-    spectral,
-)
+from rftheory.kernels import flow, gaussian, gaussian_root, generated_pair, products, spectral
+from rftheory.kernels.complex_roots import Problem
+from rftheory.kernels.ensemble import Member
+from rftheory.kernels.modes import Modes, of_gaussian_inputs, pair_sums
 from rftheory.kernels.products import Sums, or_one, weighted
 from rftheory.kernels.sizes import Exact
 
+# A member that has converged is paired with a stopped one as if it had run for this long.
+_LONGEST = 1e45
 # Makes the best weights unique where members are alike, and is no more than the products' rounding.
 _JITTER = 1e-15
 Tree = TypeVar("Tree")
-
-
-class Modes(NamedTuple):
-    """A few modes that give the same sums as a whole spectrum, in units of its trace."""
-
-    eigenvalues: Array
-    counts: Array
-    powers: Array
-    tail: Array
-    unlearnable: Array
-    null_modes: Array
-    is_sampled: Array
 
 
 def _listed(name: str, members: Mapping[str, Array]) -> Array:
@@ -82,7 +69,12 @@ def spectral_kernel(
     rows = _for_each(samples, widths)
     state = spectral.fixed_point(table, Exact(widths), Exact(rows), ridges / table.ridge_unit)
     own = spectral.own_sums(table, state)
-    G, h_ab, h_ba, B, u = _over_modes(modes, spectral.ridge_of_sums(state))
+    # The table cannot give the sums at two ridges: its differences would cancel.
+    inverse = 1 / spectral.ridge_of_sums(state)
+    # A sampled spectrum's sums are estimates of positive numbers.
+    G, h_ab, h_ba, B, u, _ = (
+        jnp.where(value < 0, 0.0, value) for value in pair_sums(modes, _first(inverse), _second(inverse))
+    )
     flat, frozen = spectral.is_flat(table, state), jnp.isinf(ridges)
     either_flat = _first(flat) | _second(flat)
     sums = Sums(
@@ -96,55 +88,101 @@ def spectral_kernel(
     return _terms(sums, widths, rows, state.a, state.b, noise_std * table.noise_unit, members)
 
 
-def _over_modes(modes: Modes, ridges: Array) -> list[Array]:
-    """The pair's sums at any two ridges. The table cannot give them: its differences cancel."""
-    ridge = ridges[..., None]
-    eigenvalues, counts, powers = (
-        values.reshape((1,) * ridges.ndim + (-1,)) for values in modes[:3]
-    )
-    s, c = eigenvalues / (eigenvalues + ridge), ridge / (eigenvalues + ridge)
-    sides = (s[..., :, None, :], c[..., :, None, :], s[..., None, :, :], c[..., None, :, :])
-    by_mode = generated_spectral.mode_sums(*sides, powers[None])
-    # With one unit of power on each mode, B is Σ c_a c_b.
-    c2 = generated_spectral.mode_sums(*sides, counts[None])[3].sum(axis=-1) + modes.null_modes
-    G, h_ab, h_ba = ((counts[None] * part).sum(axis=-1) for part in by_mode[:3])
-    B, u = (part.sum(axis=-1) for part in by_mode[3:])
-    by_tail = modes.tail / ridges
-    given = (G, h_ab + _first(by_tail), h_ba + _second(by_tail), B + modes.unlearnable, u)
-    corrected = generated_spectral.unsampled(*given, or_one(c2, ~modes.is_sampled))
-    # A sampled spectrum's sums are estimates of positive numbers.
-    return [
-        jnp.where(modes.is_sampled, jnp.maximum(estimate, 0.0), value)
-        for estimate, value in zip(corrected, given, strict=False)
-    ]
-
-
 def _terms(
     sums: Sums, widths: Array, rows: Array, a: Array, b: Array, noise_std: Array,
     members: Mapping[str, Array],
 ) -> dict[str, Any]:  # fmt: skip
-    count, noise_std = widths.shape[-1], noise_std[..., None, None]
-    omega = jnp.broadcast_to(jnp.eye(count), sums.G.shape)
-    gaps = generated_pair.gaps(_second(widths), _first(rows), _second(a), _first(b), 1.0, omega)
-    parts = products.parts(sums, _first(rows), gaps, 1.0, omega, noise_std)  # type: ignore[arg-type]
-    one_way = sum(parts[:4], sums.B)
-    error_products = (one_way + one_way.mT) / 2
+    omega = jnp.broadcast_to(jnp.eye(widths.shape[-1]), sums.G.shape)
+    pair = Member(_second(widths), _first(rows), _second(a), _first(b), sums, _second(b))
+    by_pair = _products(pair, omega, noise_std[..., None, None], has_limits=True)
+    return _weighed(by_pair, members) | {"by_pair": by_pair}
 
+
+def _products(pair: Member, omega: Array, noise_std: Array, has_limits: bool) -> dict[str, Array]:
+    """What a pair adds to each field. `omega` is 1 for a member with itself, and otherwise 0."""
+    width, rows, a, b, sums, _ = pair
+    gaps = generated_pair.gaps(width, rows, a, b, 1.0, omega)
+    parts = products.parts(sums, rows, gaps, 1.0, omega, noise_std, has_limits)  # type: ignore[arg-type]
+    (ratio,) = generated_pair.train_ratio(rows, *pair.both_b)
+    return {
+        "bias": sums.B, "samp": parts.samp, "init": parts.init,
+        "noise": parts.noise_shared + parts.noise_own,
+        "train": weighted(ratio, sum(parts[:4], sums.B + noise_std**2), has_limits),
+        "p": parts.by_features, "px": parts.by_both,
+        "x_noise": parts.noise_shared, "px_noise": parts.noise_own,
+    }  # fmt: skip
+
+
+def _weighed(by_pair: Mapping[str, Array], members: Mapping[str, Array]) -> dict[str, Any]:
+    one_way = products.fields(*(by_pair[name] for name in flow.LINEAR_FIELDS[:4]))["total"]
+    error_products = (one_way + one_way.mT) / 2
     weights = _listed("weight", members) if "weight_1" in members else _best(error_products)
     weights = weights / weights.sum(axis=-1, keepdims=True)
+    both = _first(weights) * _second(weights)
+    linear = {name: weighted(both, values).sum(axis=(-2, -1)) for name, values in by_pair.items()}
+    return flow.completed(linear) | {"weights": weights, "error_products": error_products}
 
-    def averaged(values: Array) -> Array:
-        return weighted(_first(weights) * _second(weights), values).sum(axis=(-2, -1))
 
-    terms = (sums.B, parts.samp, parts.init, parts.noise_shared + parts.noise_own)
-    (ratio,) = generated_pair.train_ratio(_first(rows), _first(b), _second(b))
-    return products.fields(*map(averaged, terms)) | {
-        "train": averaged(weighted(ratio, error_products + noise_std**2)),
-        "p": averaged(parts.by_features), "x": averaged(parts.samp), "px": averaged(parts.by_both),
-        "x_noise": averaged(parts.noise_shared), "px_noise": averaged(parts.noise_own),
-        "weights": weights,
-        "error_products": error_products,
-    }  # fmt: skip
+def _flow_products(
+    modes: Modes, widths: Exact, rows: Array, ridges: Array, times: Array, noise_std: Array
+) -> dict[str, Array]:
+    """`_products` for one cell, with each member stopped at its own time."""
+
+    def nodes_of(width: Array, slip: Array, ridge: Array, time: Array) -> flow.Nodes:
+        return flow.nodes_of(Problem.of(modes, Exact(width, slip), Exact(rows)), ridge, time)
+
+    def of_pair(first: flow.Nodes, second: flow.Nodes, width: Array, omega: Array) -> Any:
+        first, second = _first(first), _second(flow.mirrored(second))
+        sums = pair_sums(modes, first.inverse_ridge, second.inverse_ridge)
+        pair = Member(width, rows, second.a, first.b, sums, second.b)
+        found = _products(pair, omega, noise_std * jnp.sqrt(modes.outputs), has_limits=False)
+        return {name: flow.averaged(values) for name, values in found.items()}
+
+    nodes = jax.vmap(nodes_of)(widths.value, widths.slip, ridges, times)
+    with_each = jax.vmap(of_pair, (None, 0, 0, 0))
+    return jax.lax.map(
+        lambda row: with_each(row[0], nodes, widths.value, row[1]), (nodes, jnp.eye(len(times)))
+    )
+
+
+def _in_time(
+    of_cell: Callable[..., Any], converged: Callable[..., Any] | None, inputs: Mapping[str, Array]
+) -> dict[str, Any]:
+    """`converged` is the kernel for the pairs whose times are both infinite, if there may be any."""
+    others = {name: value for name, value in inputs.items() if not name.startswith("time_")}
+    numbers = range(1, 1 + _listed("ridge", inputs).shape[-1])
+    endless = jnp.full_like(inputs["ridge_1"], jnp.inf)
+    times = {f"time_{n}": inputs.get(f"time_{n}", endless) for n in numbers}
+    by_pair = flow.in_each_cell(
+        of_cell, others | {name: jnp.minimum(time, _LONGEST) for name, time in times.items()}
+    )
+    if converged is not None:
+        is_over = jnp.isinf(_listed("time", times))
+        ridges = {f"ridge_{n}": or_one(others[f"ridge_{n}"], ~is_over[..., n - 1]) for n in numbers}
+        at_end, are_over = converged(**others | ridges)["by_pair"], _first(is_over) & _second(is_over)
+        by_pair = {name: jnp.where(are_over, at_end[name], v) for name, v in by_pair.items()}
+    return _weighed(by_pair, inputs)
+
+
+def gaussian_flow_kernel(*, converges: bool = True, **inputs: Array) -> dict[str, Any]:
+    def of_cell(*, n_over_d: Array, noise_std: Array, **cell: Array) -> dict[str, Array]:
+        modes = of_gaussian_inputs(*(cell[name] for name in ("mu1", "mu_star", "signal", "nonlinear")))
+        way, unit = ("p_over_d", jnp.ones(())) if "p_over_d_1" in cell else ("p_over_n", n_over_d)
+        each = (_listed(name, cell) for name in ("ridge", "time"))
+        return _flow_products(modes, Exact(_listed(way, cell)) * unit, n_over_d, *each, noise_std)  # type: ignore[call-arg]
+
+    return _in_time(of_cell, gaussian_kernel if converges else None, inputs)
+
+
+def spectral_flow_kernel(
+    *, constants: tuple[spectral.Table, Modes], converges: bool = True, **inputs: Array
+) -> dict[str, Any]:
+    def of_cell(*, samples: Array, noise_std: Array, **cell: Array) -> dict[str, Array]:
+        widths, ridges, times = (_listed(name, cell) for name in ("width", "ridge", "time"))
+        return _flow_products(constants[1], Exact(widths, 0 * widths), samples, ridges, times, noise_std)
+
+    converged = partial(spectral_kernel, constants=constants)
+    return _in_time(of_cell, converged if converges else None, inputs)
 
 
 def _best(error_products: Array) -> Array:

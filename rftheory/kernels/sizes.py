@@ -3,6 +3,7 @@
 The risk is singular where the two are equal, so their difference must not be lost to rounding.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -85,6 +86,10 @@ class Design(NamedTuple):
     subsample: Any = None
     split_data: Any = None
     shared_features: Any = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Design":
+        return cls(*map(arguments.get, cls._fields))
 
     @property
     def is_plain(self) -> bool:

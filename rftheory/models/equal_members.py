@@ -12,17 +12,13 @@ from rftheory.core.results import Floats
 from rftheory.kernels.sizes import Design
 
 
-def design_of(arrays: Mapping[str, Any]) -> Design:
-    return Design(**{name: arrays[name] for name in DESIGN if name in arrays})
-
-
 def member_shares(setting: Setting, **changes: Any) -> tuple[Floats, Floats]:
     """A member's share of the budget, and of the rows."""
     arrays = setting.arrays | changes
     k = arrays.get("k", np.ones(()))
     shares = k if setting.numbers["split"] else np.ones_like(k)
     parts = np.where(arrays.get("split_data", 0), k, 1)
-    return design_of(arrays).sizes(1.0, np.ones_like(k), shares, parts)
+    return Design.among(arrays).sizes(1.0, np.ones_like(k), shares, parts)
 
 
 class EqualMembers(Model):

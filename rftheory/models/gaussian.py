@@ -11,19 +11,27 @@ from rftheory.core.checks import SPLIT
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import ANOVA, DESIGN
 from rftheory.core.results import Floats, Risk
-from rftheory.kernels import gaussian
+from rftheory.kernels import flow, gaussian
 from rftheory.kernels.gaussian_root import LEAST_PLAIN_ZETA, Care
 from rftheory.models.equal_members import EqualMembers
+from rftheory.models.timed import Timed
+
+_TARGET = ("signal", "noise_std", "nonlinear")
 
 
-class _Gaussian(EqualMembers):
+class _Gaussian(Timed, EqualMembers):
     rounding = 1e-14
     has_exact_chi = True
 
     def attributes(self, setting: Setting) -> dict[str, Any]:
         return setting.recorded
 
+    def for_flow(self) -> Mapping[str, Any]:
+        return {"kernel": flow.gaussian_kernel, "cell_cost": 32}
+
     def variant(self, setting: Setting) -> dict[str, Any]:
+        if self.is_timed:
+            return super().variant(setting)
         ridge, moments = setting.arrays["ridge"], setting.numbers
         ends = (ridge.min(initial=1), ridge.max(initial=1)) if ridge.ndim else [ridge.item()] * 2
         care = Care(limits=not 0 < ends[0] <= ends[1] < np.inf)
@@ -37,7 +45,7 @@ class _Gaussian(EqualMembers):
 
     def scale(self, name: str, setting: Setting) -> Floats | float:
         kernel_trace = setting.numbers["mu1"] ** 2 + setting.numbers["mu_star"] ** 2
-        return kernel_trace if name == "ridge" else 1.0
+        return {"ridge": kernel_trace, "time": 1 / kernel_trace}.get(name, 1.0)
 
     def sizes(self, arrays: Mapping[str, Any]) -> tuple[Floats, Floats, float]:
         samples = arrays["n_over_d"]
@@ -53,7 +61,7 @@ class _Gaussian(EqualMembers):
 
 GAUSSIAN: Model = _Gaussian(
     "Gaussian inputs",
-    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", *DESIGN, "signal", "noise_std", "nonlinear"],
+    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", *DESIGN, "time", *_TARGET],
     Risk.field_names(),
     gaussian.kernel,
     choices=[ACTIVATION, SPLIT],

@@ -1,7 +1,7 @@
 """A mixture as a model: each member's budget, ridge and weight is a parameter of its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from rftheory.core.results import Floats, Risk
 from rftheory.kernels import mixtures
 from rftheory.models.spectra import cautions
 from rftheory.models.spectral import SpectralModel
+from rftheory.models.timed import Timed, with_stopping
 
 MOST_MEMBERS = 100
 _WEIGHT = Parameter(
@@ -30,11 +31,12 @@ _OUTPUTS: tuple[str | Output, ...] = (
 def _of_members(budget: str, members: int, is_optimal: bool) -> list[Parameter]:
     count = checks.whole_number("the number of members", members, MOST_MEMBERS)
     kinds = [PARAMETERS[budget], PARAMETERS["ridge"], *([] if is_optimal else [_WEIGHT])]
+    kinds.append(PARAMETERS["time"])
     return [
         Parameter(
             f"{kind.name}_{number}", kind.domain, kind.default,
             re.sub("(?=/)|$", f"_{{{number}}}", kind.symbol, count=1),
-            f"member {number}'s {kind.label}",
+            f"member {number}'s {kind.label}", is_optional=kind.is_optional,
         )
         for kind in kinds
         for number in range(1, count + 1)
@@ -45,7 +47,12 @@ def _each(setting: Setting, name: str) -> list[Floats]:
     return [array for key, array in setting.arrays.items() if key.rpartition("_")[0] == name]
 
 
-class _Mixture(Model):
+class _Mixture(Timed):
+    flow_kernel = staticmethod(mixtures.gaussian_flow_kernel)
+
+    def for_flow(self) -> Mapping[str, Any]:
+        return {"kernel": self.flow_kernel, "cell_cost": 32 * self.cell_cost}
+
     def in_range(self, setting: Setting, compares: bool) -> None:
         weights = _each(setting, "weight")
         is_whole = len(weights) == sum(name.startswith("weight_") for name in self.parameters)
@@ -70,6 +77,7 @@ def gaussian_mixture(members: int, is_optimal: bool, budget: str = "p_over_n") -
 
 class SpectralMixture(_Mixture):
     rounding = SpectralModel.rounding
+    flow_kernel = staticmethod(mixtures.spectral_flow_kernel)  # type: ignore[assignment]
 
     def __init__(self, equal: SpectralModel, members: int, is_optimal: bool) -> None:
         shared = [equal.parameters[name] for name in ("samples", "noise_std")]
@@ -99,7 +107,11 @@ class SpectralMixture(_Mixture):
         sizes: list[Any] = [_each(setting, name) for name in ("width", "ridge")]
         rows, samples = self.equal.modes.rows, setting.arrays.get("samples")
         if rows is not None and samples is not None and len(sizes[0]) == len(sizes[1]) > 0:
-            *listed, samples = np.broadcast_arrays(*sizes[0], *sizes[1], samples)
+            stopped = (
+                with_stopping(ridge, setting.arrays.get(f"time_{number}", np.inf))
+                for number, ridge in enumerate(sizes[1], 1)
+            )
+            *listed, samples = np.broadcast_arrays(*sizes[0], *stopped, samples)
             widths, ridges = np.split(np.stack(listed), 2)
             yield from cautions.about_question(
                 rows, self.equal.ridge_unit, np.minimum(widths, samples), widths, samples, ridges

@@ -13,18 +13,20 @@ from rftheory.core.checks import SPLIT
 from rftheory.core.model import Setting
 from rftheory.core.parameters import ANOVA, DESIGN, PARAMETERS
 from rftheory.core.results import Floats, Risk
-from rftheory.kernels import ensemble, mixtures, spectral
+from rftheory.kernels import ensemble, flow, spectral
+from rftheory.kernels import modes as kernel_modes
 from rftheory.models.equal_members import EqualMembers, member_shares
 from rftheory.models.spectra import cautions, tabulation, uncertainty
 from rftheory.models.spectra.modes import Modes
+from rftheory.models.timed import Timed, with_stopping
 
 # A data set's own label noise is already part of its target, so none is added by default.
 _NOISE = replace(PARAMETERS["noise_std"], default=0)
 _SIZES = ("width", "samples")
-SPECTRAL_PARAMETERS = (*(PARAMETERS[name] for name in (*_SIZES, "ridge", "k", *DESIGN)), _NOISE)
+SPECTRAL_PARAMETERS = (*(PARAMETERS[name] for name in (*_SIZES, "ridge", "k", *DESIGN, "time")), _NOISE)
 
 
-class SpectralModel(EqualMembers):
+class SpectralModel(Timed, EqualMembers):
     rounding = 1e-11
 
     def __init__(self, modes: Modes) -> None:
@@ -38,13 +40,31 @@ class SpectralModel(EqualMembers):
             extras=ANOVA,
             gain_and_cost=ensemble.gain_and_cost,
         )
+        self._converged = self
         self.modes, self.ridge_unit = modes, float(self.constants.ridge_unit)
         least = modes.eigenvalues[modes.eigenvalues > 0].min(initial=modes.trace) / modes.trace
         self.search_decades = (math.floor(math.log10(max(least, tabulation.SMALLEST))) - 12, 10)
 
     @cached_property
-    def condensed(self) -> mixtures.Modes:
+    def condensed(self) -> kernel_modes.Modes:
         return tabulation.condense(self.modes)
+
+    def for_flow(self) -> Mapping[str, Any]:
+        reach = max(map(abs, self.search_decades))
+        return {
+            "kernel": flow.spectral_kernel,
+            "constants": (self.constants, self.condensed),
+            "cell_cost": 512,
+            "search_decades": (-reach, reach),
+        }
+
+    def _stopped(self, setting: Setting) -> Setting:
+        """Without a time, but with a ridge that regularises about as much."""
+        arrays = dict(setting.arrays)
+        time = arrays.pop("time", np.inf)
+        if "ridge" in arrays:
+            arrays["ridge"] = with_stopping(arrays["ridge"], time)
+        return replace(setting, model=self._converged, arrays=arrays)
 
     def attributes(self, setting: Setting) -> dict[str, Any]:
         modes = self.modes
@@ -66,14 +86,14 @@ class SpectralModel(EqualMembers):
         if self.modes.rows is not None and setting.arrays.keys() >= {*_SIZES}:
             yield from cautions.about_question(
                 self.modes.rows, self.ridge_unit, *self._extremes(setting, compares),
-                setting.arrays.get("ridge", np.array(np.inf)),
+                self._stopped(setting).arrays.get("ridge", np.array(np.inf)),
             )  # fmt: skip
 
     def scale(self, name: str, setting: Setting) -> Floats | float:
         other_size = {"width": "samples", "samples": "width"}.get(name)
         if other_size:
             return setting.arrays[other_size]
-        return self.ridge_unit if name == "ridge" else 1.0
+        return {"ridge": self.ridge_unit, "time": 1 / self.ridge_unit}.get(name, 1.0)
 
     def trusted_range(self, name: str, setting: Setting) -> tuple[ArrayLike, ArrayLike]:
         """A data set's prediction needs some ridge, whole features, and no more modes than rows."""
@@ -81,8 +101,11 @@ class SpectralModel(EqualMembers):
         arrays, rows = setting.arrays, self.modes.rows
         if rows is None:
             return low, high
-        if name == "ridge":
-            return cautions.least_ridge(self.ridge_unit, *self._extremes(setting, False)[1:]), high
+        if name in ("ridge", "time"):
+            least = cautions.least_ridge(self.ridge_unit, *self._extremes(setting, False)[1:])
+            given = with_stopping(arrays.get("ridge", 0), arrays.get("time", np.inf))
+            missing = np.maximum(least - given, 0)
+            return (missing, high) if name == "ridge" else (low, with_stopping(0, missing))
         if name == "subsample":
             return np.minimum(1 / arrays["samples"], 0.5), high
         if name == "k" and setting.numbers["split"]:
@@ -108,6 +131,5 @@ class SpectralModel(EqualMembers):
     ) -> dict[str, Floats]:
         if self.modes.scatter is None:
             return super().standard_errors(setting, baseline)
-        return uncertainty.standard_errors(
-            self.modes.scatter, setting, baseline or setting.single()
-        )
+        sides = (self._stopped(side) for side in (setting, baseline or setting.single()))
+        return uncertainty.standard_errors(self.modes.scatter, *sides)

@@ -14,11 +14,13 @@ from rftheory.symbolic import (
     pair,
     response,
     spectral,
+    training,
 )
 from rftheory.symbolic.cancellation import is_subtraction_free
 from rftheory.symbolic.designs import Ensemble
 from rftheory.symbolic.response import narrow
 from rftheory.symbolic.symbols import (
+    D,
     Delta,
     N,
     a,
@@ -29,6 +31,7 @@ from rftheory.symbolic.symbols import (
     df2,
     h,
     k,
+    kappa,
     mu1,
     mu_star,
     n_over_d,
@@ -90,16 +93,16 @@ def general_module() -> str:
 
 
 def _row_function(name: str, design: Ensemble) -> str:
-    """What a built-in design's rows come to. `residual` is b over a member's rows."""
+    """What a built-in design's rows come to. A residual is b over a member's rows."""
     own, two = design.pairs
-    residual = sp.Symbol("residual")
-    gaps = dict.fromkeys((pair.b_a, pair.b_b), residual * own.rows)
+    residuals = sp.symbols("residual_a residual_b")
+    gaps = {pair.b_a: residuals[0] * own.rows, pair.b_b: residuals[1] * own.rows}
     outputs = {"rho": two.rows / own.rows} | {
         label: pair.train_ratio(own.rows, own.rows, rows, samples).xreplace(gaps)
         for label, rows in (("own_train_ratio", own.rows), ("train_ratio", two.rows))
     }
     given = [symbol for symbol in (k, subsample) if own.rows.has(symbol)]
-    return function_source(name, (*given, residual), outputs)
+    return function_source(name, (*given, *residuals), outputs)
 
 
 def _pair_module() -> str:
@@ -198,6 +201,12 @@ def _spectral_module() -> str:
             "What one mode adds to each sum.",
         ),
         function_source(
+            "secant_sums",
+            [of_members(name, side) for side in "ab" for name in (kappa, df, training.t)],
+            _named(spectral.secant_sums()),
+            "The sums from each member's κ, df and t. They cancel if the two κ are close.",
+        ),
+        function_source(
             "unsampled",
             (*pair.SUMS, spectral.c2),
             spectral.unsampled(),
@@ -205,6 +214,29 @@ def _spectral_module() -> str:
         ),
     ]
     return _module("The sums over a listed spectrum.", "rftheory.symbolic.spectral", functions)
+
+
+def _training_module() -> str:
+    sgd, optimiser = training, (training.step, training.momentum)
+    at_limit = (sgd.reach, sgd.df_at_reach, sgd.r, sgd.df_at_ridge, sgd.momentum, sgd.batch_noise)
+    ridge_at = general.RIDGE.xreplace({general.df_of_kappa: df}) / D
+    functions = {
+        "ridge_at": ((p, N, kappa, df), {"r": ridge_at}),
+        "step_per_rate": ((p, sgd.outputs), {"step": sgd.STEP_PER_RATE}),
+        "batch_noise": ((N, sgd.batch_size), {"batch_noise": sgd.BATCH_NOISE}),
+        "carry": ((sgd.z, sgd.r, *optimiser), {"carry": sgd.CARRY}),
+        "next_response": (
+            (sgd.response, sgd.before, sgd.carry, sgd.momentum),
+            {"response": sgd.NEXT_RESPONSE},
+        ),
+        "next_moments": ((*sgd.MOMENTS, sgd.kick, sgd.carry, *optimiser), _named(sgd.next_moments())),
+        "remains": ((sgd.z, sgd.r, sgd.gain), sgd.REMAINS),
+        "traces": ((sgd.z, df, sgd.t, b, N), sgd.TRACES),
+        "limit": ((sgd.reach, sgd.r, sgd.momentum), {"step": sgd.limit()}),
+        "feedback": (at_limit, {"feedback": sgd.feedback()}),
+    }
+    sources = [function_source(name, *parts) for name, parts in functions.items()]
+    return _module("Heavy-ball SGD on one eigenvalue.", "rftheory.symbolic.training", sources)
 
 
 def _moments_module() -> str:
@@ -246,6 +278,7 @@ def generated_files() -> dict[Path, str]:
         KERNELS / "generated_pair.py": _pair_module(),
         KERNELS / "generated_gaussian.py": _gaussian_module(),
         KERNELS / "generated_spectral.py": _spectral_module(),
+        KERNELS / "generated_training.py": _training_module(),
         KERNELS / "generated_moments.py": _moments_module(),
         KERNELS / "generated_activations.py": _activations_module(),
     }

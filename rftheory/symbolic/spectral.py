@@ -23,6 +23,17 @@ def mode_sums() -> dict[sp.Symbol, sp.Expr]:
     }
 
 
+def secant_sums() -> dict[sp.Symbol, sp.Expr]:
+    """With the values of df and t at each member's κ as symbols of their own."""
+    values = {
+        function.subs(kappa, root): positive(f"{function.func}_{side}")[0]
+        for function in (df_of_kappa, t_of_kappa)
+        for root, side in ((kappa_a, "a"), (kappa_b, "b"))
+    }
+    sums = pair.sums(df_of_kappa, t_of_kappa)
+    return {name: sp.factor(value.xreplace(values)) for name, value in sums.items()}
+
+
 @cache
 def unsampled() -> dict[str, sp.Expr]:
     """The population's sums, from those of M rows' kernel matrix at the ridges r_a and r_b.

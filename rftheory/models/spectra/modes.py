@@ -1,12 +1,13 @@
 """A kernel's eigenvalues and the target's power on them: given, or taken from a data set."""
 
+import math
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rftheory.activations import resolution
+from rftheory.activations import functions, resolution
 from rftheory.activations.resolution import ActivationLike
 from rftheory.core import checks, domains
 from rftheory.core.errors import caution
@@ -77,6 +78,25 @@ class Modes:
         return cls(eigenvalues / eigenvalues.sum(), power / power.sum(), input_dim)
 
     @classmethod
+    def gaussian(
+        cls, input_dim: int, activation: ActivationLike = "relu", signal: float = 1,
+        nonlinear: float = 0, *, weight_variance: float = 1,
+    ) -> Self:  # fmt: skip
+        """The paper's Gaussian inputs at a finite D, with the activation's mean as a further mode.
+
+        That mode has the eigenvalue μ₀². It hardly changes a ridge fit, but it often sets the
+        largest stable rate of SGD. `weight_variance` is that of θ.
+        """
+        dimension = checks.whole_number("input_dim", input_dim, 10**15)
+        variance = checks.positive("weight_variance", weight_variance)
+        found = functions.at_scale(resolution.resolve(activation), math.sqrt(variance))
+        powers = [0, checks.nonnegative("signal", signal) ** 2]
+        return cls(
+            [found.mu0**2, found.mu1**2 / dimension], powers, dimension, [1, dimension],
+            found.mu_star**2, checks.nonnegative("nonlinear", nonlinear) ** 2,
+        )  # fmt: skip
+
+    @classmethod
     def from_data(
         cls,
         x: ArrayLike,
@@ -85,12 +105,15 @@ class Modes:
         *,
         max_samples: int = DEFAULT_ROWS,
         seed: int = 0,
+        weight_variance: float = 1,
     ) -> Self:
         """The spectrum of a data set, with `x` and `y` as given: nothing is scaled or encoded.
 
         Errors are summed over the columns of `y`, and noise in `y` counts as bias. Beyond
         `max_samples` rows, that many are drawn with `seed`. Time grows as their cube.
+        `weight_variance` is that of θ.
         """
+        scale = math.sqrt(checks.positive("weight_variance", weight_variance))
         most = checks.whole_number("max_samples", max_samples, MOST_ROWS, least=FEWEST_ROWS)
         rng = np.random.default_rng(checks.whole_number("seed", seed, 2**53, least=0))
         resolved, inputs, targets = (
@@ -110,7 +133,7 @@ class Modes:
             if (size := abs(array).max()) and not 1e-25 < size < 1e25:
                 raise ValueError(f"the largest value in {name} is {size:g}; rescale it to about 1")
 
-        eigenvalues, power, scatter = sampling.diagonalise(inputs, targets, resolved)
+        eigenvalues, power, scatter = sampling.diagonalise(scale * inputs, targets, resolved)
         notes = tuple(cautions.about_data(inputs, targets))
         for note in notes:
             caution(note)

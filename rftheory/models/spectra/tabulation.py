@@ -9,7 +9,8 @@ from jax import Array
 from numpy.polynomial import chebyshev
 
 from rftheory.core.results import Floats
-from rftheory.kernels import generated_spectral, mixtures
+from rftheory.kernels import generated_spectral
+from rftheory.kernels import modes as kernel_modes
 from rftheory.kernels.spectral import NODES, PANELS, Table
 from rftheory.models.spectra.modes import Modes
 
@@ -18,7 +19,7 @@ SMALLEST = 1e-60
 
 _CENTRES = 2.0 * np.arange(PANELS) + 1 - PANELS
 _OFFSETS = chebyshev.chebpts1(NODES)
-_BLOCK, _PADDED_TO = 1024, 64
+_BLOCK, _PADDED_TO, _FINE_PANELS = 1024, 64, 512
 # This far in log r beyond every eigenvalue, each sum is a power of r to within rounding.
 _REACH = 39
 # Those powers, for the remainder, h, df2, B, u and c2.
@@ -76,28 +77,43 @@ def _in_units_of_trace(modes: Modes) -> tuple[Floats, Floats, Floats, float, flo
     )  # fmt: skip
 
 
-def condense(modes: Modes) -> mixtures.Modes:
+def _panels(eigenvalues: Floats, is_fine: bool) -> Floats:
+    """For each eigenvalue, the numbers that it has in common with the others of its panel."""
+    if not is_fine:
+        return np.floor(np.log(eigenvalues) / 2)[:, None]
+    shares = eigenvalues / eigenvalues.max(initial=0)
+    to_top = np.log2(np.maximum(1 - shares, 1e-30))
+    return np.floor(np.column_stack([np.log(shares), _FINE_PANELS * shares, to_top]))
+
+
+def condense(modes: Modes, is_fine: bool = False) -> kernel_modes.Modes:
     """At most `NODES` modes in each panel of log η, whose sums are the spectrum's to rounding.
 
     Every summand is smooth in log η, so it is interpolated on the panel's Chebyshev points, which
-    then carry the counts and the powers of the modes around them.
+    then carry the counts and the powers of the modes around them. The contour of SGD passes close
+    to the largest eigenvalues, and needs the panels to be fine there.
     """
-    eigenvalues, counts, powers, *numbers = _in_units_of_trace(modes)
-    logs, amounts = np.log(eigenvalues), np.stack([counts, powers], axis=1)
-    centres, kept = 2 * np.floor(logs / 2) + 1, [np.empty((0, 3))]
-    for centre in np.unique(centres):
-        inside = centres == centre
-        places, carried = eigenvalues[inside], amounts[inside]
+    listed, counts, powers, *numbers = _in_units_of_trace(modes)
+    eigenvalues, repeats = np.unique(listed, return_inverse=True)
+    amounts = np.column_stack([np.bincount(repeats, values) for values in (counts, powers)])
+    edges = 1 + np.flatnonzero(np.diff(_panels(eigenvalues, is_fine), axis=0).any(axis=1))
+    kept = []
+    for places, carried in zip(np.split(eigenvalues, edges), np.split(amounts, edges), strict=True):
         if len(places) > NODES:
-            moments = chebyshev.chebvander(logs[inside] - centre, NODES - 1).T @ carried
+            centre = np.sqrt(places[0] * places[-1])
+            logs = np.log(places / centre)
+            half_width = abs(logs).max()
+            moments = chebyshev.chebvander(logs / half_width, NODES - 1).T @ carried
             carried = np.linalg.solve(chebyshev.chebvander(_OFFSETS, NODES - 1).T, moments)
-            places = np.exp(centre + _OFFSETS)
+            places = centre * np.exp(half_width * _OFFSETS)
         kept.append(np.column_stack([places, carried]))
     found = np.vstack(kept)
     # Spectra that are padded to one length share their compiled code.
-    padding = np.tile([1.0, 0, 0], (_PADDED_TO - len(found) % _PADDED_TO, 1))
-    fields: list[Any] = [*np.vstack([found, padding]).T.copy(), *map(np.float64, numbers)]
-    return mixtures.Modes(*fields, np.bool_(modes.rows is not None))  # type: ignore[call-arg]
+    padded = np.pad(found, ((0, _PADDED_TO - len(found) % _PADDED_TO), (0, 0)))
+    inverse_rows = 0 if modes.rows is None else 1 / modes.rows
+    numbers += [inverse_rows, modes.trace, modes.input_dim * modes.trace, modes.outputs]
+    fields: list[Any] = [*padded.T.copy(), *map(np.float64, numbers)]
+    return kernel_modes.Modes(*fields)
 
 
 def tabulate(modes: Modes) -> Table:

@@ -13,7 +13,7 @@ from rftheory.core.model import Setting
 from rftheory.core.parameters import ANOVA
 from rftheory.core.results import Floats, Risk
 from rftheory.kernels import ensemble, spectral
-from rftheory.models.equal_members import design_of
+from rftheory.kernels.sizes import Design
 from rftheory.models.spectra.sampling import Scatter
 
 _TERMS = (*Risk.field_names(), *(output.name for output in ANOVA))
@@ -32,7 +32,7 @@ def _by_target(names: tuple[str, ...]) -> Elementwise:
         t = member.sums.B + member.sums.u
         cases = (member.sums._replace(B=t, u=zero), member.sums._replace(B=zero, u=t))
         terms = [
-            ensemble.terms(member._replace(sums=case), zero, inputs["k"], design_of(inputs))
+            ensemble.terms(member._replace(sums=case), zero, inputs["k"], Design.among(inputs))
             for case in cases
         ]
         return [found["log_r"], *(case[name] for case in terms for name in _TERMS)]

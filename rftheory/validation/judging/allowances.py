@@ -14,7 +14,7 @@ from rftheory.core.parameters import ANOVA
 from rftheory.validation.judging.predictions import spectrum_of
 from rftheory.validation.judging.sizes import is_on_data, of_member, single_of
 
-PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS, FEW_MODES = 4, 1, 4, 0.3, 1
+PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS = 4, 1, 4, 0.3
 """The weights of the finite-size parts. They are round numbers, not bounds."""
 DATA_SHARE, DATA_VARIANCE_SHARE, DATA_TRAIN_SHARE = 0.1, 0.2, 0.01
 _NO_MEAN_WITHIN = 2
@@ -72,12 +72,9 @@ def _shares(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     product = width * samples * (1 - pull / (ridge + pull))
     to_peak = np.sqrt((_rank(result) - samples) ** 2 + 4 * product)
     most_learned = np.maximum(_rank(result) + samples - to_peak, 0) / 2
-    if "mu1" in result.attrs:
-        left_out = (
-            CONSTANT_MODES + QUADRATIC_MODES * (most_learned / result.input_dim) ** 2
-        ) / samples
-    else:
-        left_out = FEW_MODES * (1 / width + 1 / samples)
+    modes = CONSTANT_MODES + QUADRATIC_MODES * (most_learned / result.input_dim) ** 2
+    # The features of a given spectrum are Gaussian, so the theory leaves none of their modes out.
+    left_out = modes / samples * ("mu1" in result.attrs)
     near_peak = PEAK_SHIFT / np.maximum(to_peak, 1e-9)
     return near_peak.reset_coords(drop=True), left_out.reset_coords(drop=True)
 

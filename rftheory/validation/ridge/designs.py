@@ -195,15 +195,15 @@ class Designs:
     def description(self) -> dict[str, str]:
         return {} if self._given.design is None else {"own_design": repr(self._given.design)}
 
-    def coordinates(self, ridge_axis: list[str]) -> dict[str, Any]:
-        """The real sizes, at which a theory is asked. `ridge_axis` lists that axis, or nothing."""
+    def coordinates(self, settings: dict[str, int]) -> dict[str, Any]:
+        """The real sizes, at which a theory is asked. `settings` has the last axes' lengths."""
         shape, tables = (
             tuple(map(len, self.axes.values())),
             list((self._given.designs or {}).values()),
         )
 
-        def over_cells(values: list[Any], *last: str) -> tuple[list[str], np.ndarray]:
-            return [*self.axes, *last], np.reshape(values, shape + (-1,) * len(last))
+        def over_cells(values: list[Any], **last: int) -> tuple[list[str], np.ndarray]:
+            return [*self.axes, *last], np.reshape(values, (*shape, *last.values()))
 
         chosen = [(cell, cell.nearest_peak) for cell in self.cells]
         common = [np.intersect1d(cell.features[0], cell.features[-1]).size for cell in self.cells]
@@ -213,7 +213,7 @@ class Designs:
         found |= {
             "member_width": over_cells([cell.widths[i] for cell, i in chosen]),
             "member_samples": over_cells([cell.row_counts[i] for cell, i in chosen]),
-            "member_ridge": over_cells([cell.ridges[i] for cell, i in chosen], *ridge_axis),
+            "member_ridge": over_cells([cell.ridges[i] for cell, i in chosen], **settings),
             "common_width": over_cells(common),
         }
         if tables:
@@ -224,7 +224,7 @@ class Designs:
             def padded(values: Any, filling: float) -> Floats:
                 return np.append(values, np.full(most, filling))[:most]
 
-            found["mixture_width"] = over_cells([padded(c.widths, 1) for c in self.cells], "member")
+            found["mixture_width"] = over_cells([padded(c.widths, 1) for c in self.cells], member=most)
             for name, filling in (("ridge_factor", 1), ("weight", 0)):
                 rows = [padded(table.get(f"{name}s", ()), filling) for table in tables]
                 found[f"mixture_{name}"] = ("design", "member"), rows

@@ -158,15 +158,17 @@ def run_trial(
     ridges: Floats,
     choose_fit: ChooseFit,
     seed: np.random.SeedSequence,
+    has_start: bool = False,
 ) -> Arrays:
     """Arrays over (width, k, setting)."""
     counts = models.members_by_width()
     data_seed, *member_seeds = seed.spawn(1 + max(counts.values()))
     trial, products = Trial(task, models, data_seed), {}
+    outputs = task.outputs if has_start else 0
     with jax.enable_x64(True):
         targets = [jnp.asarray(part.reshape(task.samples, -1)) for part in trial.parts]
         members = [
-            features.Member(trial.inputs, task.samples, trial.featurise, seed)
+            features.Member(trial.inputs, task.samples, trial.featurise, seed, outputs)
             for seed in member_seeds
         ]
         fit, takes_kernels = choose_fit(mean_square(members[0].features(1)[0].rows), ridges.min())

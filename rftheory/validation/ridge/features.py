@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -95,6 +95,26 @@ def _gram(rows: Array, samples: int) -> Array:
     return matmul(rows[:samples].T, rows[:samples])
 
 
+class Start(NamedTuple):
+    """A random readout whose weights have unit variance, with a column for each output."""
+
+    values: Array
+    """Its weights, or beside a kernel its predictions for every row."""
+    square: Array
+    """Beside a kernel, the sum of its squared weights."""
+
+
+@partial(jax.jit, static_argnums=3)
+def _add_to_starts(
+    starts: tuple[Start, ...], features: Array, weights: Array, samples: int
+) -> tuple[Start, ...]:
+    both = by_training_set(matmul(features, weights), samples)
+    return tuple(
+        Start(start.values + more, start.square + jnp.sum(weights**2))
+        for start, more in zip(starts, both, strict=True)
+    )
+
+
 @dataclass(frozen=True)
 class Design:
     """Features Φ, or the kernel ΦΦᵀ against the training rows, which are the first `samples`."""
@@ -102,6 +122,7 @@ class Design:
     rows: Array
     samples: int
     is_kernel: bool
+    start: Start | None = None
 
     @cached_property
     def gram(self) -> Array | None:
@@ -113,46 +134,62 @@ class Member:
     """A `Design` for each of two training sets: its N rows, and then the test rows.
 
     `inputs` stacks the two training sets and the test points, divided by √D. Ask for widths in
-    rising order.
+    rising order. With `outputs`, each design also has a random start.
     """
 
     def __init__(
-        self, inputs: Array, samples: int, featurise: Featurise, seed: np.random.SeedSequence
-    ) -> None:
+        self, inputs: Array, samples: int, featurise: Featurise, seed: np.random.SeedSequence,
+        outputs: int = 0,
+    ) -> None:  # fmt: skip
         self._inputs, self._samples, self._featurise = inputs, samples, featurise
         self._stream = np.random.default_rng(seed)
+        # A stream of its own, so that the features are the same with and without a start.
+        self._start_stream, self._outputs = self._stream.spawn(1)[0], outputs
         self._drawn = jnp.zeros((len(inputs), 0), jnp.float64)
+        self._weights = np.zeros((0, outputs))
         self._features: list[Design] = []
         self._kernels: tuple[Array, ...] = ()
+        self._starts: tuple[Any, ...] = (None, None)
         self._summed = 0
 
-    def _next(self, count: int, size: int) -> Array:
-        """`count` further features, padded to `size`."""
-        theta = np.zeros((size, self._inputs.shape[1]))
+    def _next(self, count: int, size: int) -> tuple[Array, np.ndarray]:
+        """`count` further features and their starting weights, padded to `size`."""
+        theta, weights = np.zeros((size, self._inputs.shape[1])), np.zeros((size, self._outputs))
         self._stream.standard_normal(dtype=np.float64, out=theta[:count])
-        return self._featurise(self._inputs, theta)
+        weights[:count] = self._start_stream.uniform(-(3**0.5), 3**0.5, (count, self._outputs))
+        return self._featurise(self._inputs, theta), weights
 
     def features(self, width: int) -> list[Design]:
         """The first features, padded with further ones that the caller must ignore."""
         if missing := padded_width(width, self._samples) - self._drawn.shape[1]:
-            self._drawn, both = _extended(self._drawn, self._next(missing, missing), self._samples)
-            self._features = [Design(rows, self._samples, is_kernel=False) for rows in both]
+            more, weights = self._next(missing, missing)
+            self._drawn, both = _extended(self._drawn, more, self._samples)
+            self._weights = np.vstack([self._weights, weights])
+            start = Start(jnp.asarray(self._weights), jnp.zeros(())) if self._outputs else None
+            self._features = [Design(rows, self._samples, False, start) for rows in both]
         return self._features
+
+    def _add(self, features: Array, weights: np.ndarray, count: int) -> None:
+        self._kernels = _add_to_kernels(self._kernels, features, count)
+        if self._outputs:
+            self._starts = _add_to_starts(self._starts, features, weights, self._samples)
+        self._summed += count
 
     def kernels(self, width: int) -> list[Design]:
         """Each row's inner product with the training rows, over the first `width` features."""
         if not self._kernels:
             shape = (len(self._inputs) - self._samples, self._samples)
             self._kernels = (jnp.zeros(shape, jnp.float64), jnp.zeros(shape, jnp.float64))
-            self._summed = self._drawn.shape[1]
-            if self._summed:
-                self._kernels = _add_to_kernels(self._kernels, self._drawn, self._summed)
+            if self._outputs:
+                self._starts = (Start(jnp.zeros((shape[0], self._outputs)), jnp.zeros(())),) * 2
+            if len(self._weights):
+                self._add(self._drawn, self._weights, len(self._weights))
             del self._features, self._drawn
         while missing := width - self._summed:
             # A block is at least three quarters full, unless it is the smallest.
             size = 1 << (missing * 4 // 3).bit_length() - 1
             size = min(max(size, _SMALLEST_BLOCK), LARGEST_BLOCK)
             count = min(size, missing)
-            self._kernels = _add_to_kernels(self._kernels, self._next(count, size), count)
-            self._summed += count
-        return [Design(rows, self._samples, is_kernel=True) for rows in self._kernels]
+            self._add(*self._next(count, size), count)
+        both = zip(self._kernels, self._starts, strict=True)
+        return [Design(rows, self._samples, True, start) for rows, start in both]

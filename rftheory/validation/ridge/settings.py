@@ -1,6 +1,7 @@
 """The settings of the random-feature studies."""
 
 import inspect
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -30,6 +31,7 @@ from rftheory.validation.running.settings import (
 
 MOST_TEACHERS = 1000
 DESCENT_KEYS = ("batch_size", "rate", "iterations")
+BATCHES = ("shuffled", "fresh")
 
 
 def _finite_ridges(name: str, values: Any) -> float | tuple[float, ...]:
@@ -49,14 +51,29 @@ def _momentum(name: str, value: Any) -> float:
     return momentum
 
 
+def _batches(name: str, value: Any) -> str:
+    if value not in BATCHES:
+        raise ValueError(unknown_name("kind of batches", value, BATCHES))
+    return str(value)
+
+
+RECIPE_CHECKS = {
+    "momentum": _momentum,
+    "readout_variance": checks.nonnegative,
+    "batches": _batches,
+    "norm_penalty": checks.nonnegative,
+}
+"""What holds for a whole SGD study, unless one of its named settings says otherwise."""
+
+
 def _named_descents(name: str, table: Any) -> dict[str, Any]:
     if not isinstance(table, Mapping) or not table:
         raise ValueError("settings must map names to settings, as validation.PAPER_SETTINGS does")
     for setting in (setting for setting in table.values() if setting != "ridge"):
         for key in setting if isinstance(setting, Mapping) else ():
-            if key not in DESCENT_KEYS:
-                raise ValueError(unknown_name("key in settings", key, DESCENT_KEYS))
-        if not isinstance(setting, Mapping) or len(setting) != len(DESCENT_KEYS):
+            if key not in (known := (*DESCENT_KEYS, *RECIPE_CHECKS)):
+                raise ValueError(unknown_name("key in settings", key, known))
+        if not isinstance(setting, Mapping) or not setting.keys() >= {*DESCENT_KEYS}:
             raise ValueError(
                 f'each of settings is "ridge" or gives {", ".join(DESCENT_KEYS)}; got {setting!r}'
             )
@@ -191,11 +208,16 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
     its eigenvalues, and `noise_std` is 0 by default."""
     anova: Flag = False
     """Also estimate the parts of `rftheory.anova`."""
+    spectrum_rows: Annotated[int, whole(0, MOST_ROWS)] | None = None
+    """With `data`, the rows whose spectrum the result carries for `compare`: 2,000 + 4N by
+    default, up to 5,000. 0 leaves it out."""
 
 
 class RidgeSettings(EnsembleSettings):
     ridge: Annotated[float | Sequence[float], checked_by(_finite_ridges)]
     """λ, or a list of values, which adds an axis. At 0 the fit is the least-norm solution."""
+    time: _OneOrAxis = math.inf
+    """As in `rftheory.risk`: gradient flow from zero runs for this long. A list adds an axis."""
     teachers: _Teachers = 1
     """For Gaussian inputs, how many targets each fit learns at once. More of them cut the noise of
     every term, and of ξ_Samp most, at little cost."""
@@ -212,9 +234,6 @@ class RidgeSettings(EnsembleSettings):
     """Instead, a `rftheory.Ensemble`. Judge the result by passing its derivation to `compare`."""
     parameters: Annotated[Mapping[str, Any], checked_by(_own_values)] | None = None
     """A value for each further symbol of that design. A list adds an axis."""
-    spectrum_rows: Annotated[int, whole(0, MOST_ROWS)] | None = None
-    """With `data`, the rows whose spectrum the result carries for `compare`: 2,000 + 4N by
-    default, up to 5,000. 0 leaves it out."""
 
 
 class SgdSettings(EnsembleSettings):
@@ -227,9 +246,17 @@ class SgdSettings(EnsembleSettings):
     iterations: Counts | None = None
     """The number of steps."""
     settings: Annotated[Mapping[str, Any], checked_by(_named_descents)] | None = None
-    """Instead of those three, named settings such as `PAPER_SETTINGS`, on one axis."""
+    """Instead of those three, named settings such as `PAPER_SETTINGS`, on one axis. Each may also
+    give its own value of the next four."""
     momentum: Annotated[float, checked_by(_momentum)] = 0.9
     """Of the heavy ball."""
+    readout_variance: NonNegative = 0.0
+    """v: each of a member's p readout weights starts uniformly, with variance v/p."""
+    batches: Annotated[str, checked_by(_batches)] = "shuffled"
+    """With "shuffled", epochs pass through the rows and drop an incomplete batch. With "fresh",
+    each batch is drawn anew, as the theory has it."""
+    norm_penalty: NonNegative = 0.0
+    """Adds this times the readout's norm, unsquared, to the objective. It needs `noise_std=0`."""
     weight_variance: Positive = 1 / 3
     """The variance of θ."""
 

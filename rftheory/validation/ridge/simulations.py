@@ -6,7 +6,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import jax
@@ -21,12 +21,13 @@ from rftheory.core.parameters import ANOVA, OUTPUTS
 from rftheory.core.results import Floats
 from rftheory.models.spectra import modes, storage
 from rftheory.validation.ridge import design_trials, features, readouts
+from rftheory.validation.ridge.descent import Descent, descend
 from rftheory.validation.ridge.designs import Designs
 from rftheory.validation.ridge.ensembles import Ensembles, Fit, run_trial
 from rftheory.validation.ridge.features import Design
-from rftheory.validation.ridge.readouts import Descent
 from rftheory.validation.ridge.settings import (
     DESCENT_KEYS,
+    RECIPE_CHECKS,
     EnsembleSettings,
     RidgeSettings,
     SgdSettings,
@@ -56,11 +57,16 @@ class _EnsembleStudy(Study):
 
     axes: dict[str, list[Any]]
     ridges: np.ndarray
+    """One for each setting that is fitted at once, as `times` is."""
+    times = np.array([math.inf])
     designs: Designs | None = None
+    has_start = False
 
     def __init__(self, given: EnsembleSettings, task: Task) -> None:
         super().__init__(given.trials, given.seed)
         self.task, self.models = task, Ensembles.of(given, is_plain=self.designs is None)
+        default = min(modes.DEFAULT_ROWS, 2000 + 4 * given.samples)
+        self.spectrum_rows = default if given.spectrum_rows is None else given.spectrum_rows
         if (cells := math.prod(map(len, self._coordinates().values()))) > MOST_CELLS:
             raise ValueError(
                 f"the study has {cells:,} cells, past the limit of {MOST_CELLS:,}; split it"
@@ -74,9 +80,10 @@ class _EnsembleStudy(Study):
         return (self.designs.axes if self.designs else plain) | self.axes
 
     def _fixed(self) -> dict[str, Any]:
-        return self.task.parameters() | (
-            {} if "ridge" in self.axes else {"ridge": self.ridges.item()}
-        )
+        fixed = {"ridge": self.ridges.item(0), "time": self.times.item(0)}
+        return self.task.parameters() | {
+            name: value for name, value in fixed.items() if name not in self.axes and value < np.inf
+        }
 
     def _description(self) -> dict[str, Any]:
         return self.task.description() | self.models.description()
@@ -86,14 +93,19 @@ class _EnsembleStudy(Study):
 
     def _is_well_conditioned(self, feature_power: float, least_ridge: float) -> bool:
         # A Gram matrix's trace over its penalty bounds the condition number at every width.
-        return bool(self.task.input_dim * feature_power < readouts.MOST_CONDITION * least_ridge)
+        least = least_ridge + 1 / max(self.times.max(), 1e-30)
+        return bool(self.task.input_dim * feature_power < readouts.MOST_CONDITION * least)
 
     def _fit_ridge(self, is_well_conditioned: bool) -> Fit:
+        converges = np.isinf(self.times).all()
+
         def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
             penalties = self._penalties(ridges, design.samples, width)
+            unit = self._penalties(np.ones(1), design.samples, width)
+            shared = (targets, width, penalties, None if converges else self.times / unit)
             if is_well_conditioned:
-                return readouts.ridge_by_gram(design.rows, design.gram, targets, width, penalties)
-            return readouts.ridge_by_svd(design.rows, targets, width, penalties)
+                return readouts.ridge_by_gram(design.rows, design.gram, *shared)
+            return readouts.ridge_by_svd(design.rows, *shared)
 
         return fit
 
@@ -111,7 +123,7 @@ class _EnsembleStudy(Study):
         fit, seed = self._choose_fit, self.seed_of(unit)
         if self.designs:
             return design_trials.run_trial(self.task, self.models, self.designs, fit, seed)
-        return run_trial(self.task, self.models, self.ridges, fit, seed)
+        return run_trial(self.task, self.models, self.ridges, fit, seed, self.has_start)
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
         found, diverged = estimates.combine(map(result_of, self.units()))
@@ -128,7 +140,7 @@ class _EnsembleStudy(Study):
         elif diverged.any():
             raise ValueError("a ridge fit overflowed; scale the data, or use a milder activation")
         if self.designs:
-            sizes = self.designs.coordinates(list(self.axes))
+            sizes = self.designs.coordinates({name: len(v) for name, v in self.axes.items()})
         else:
             each = [[models.member_width(width, k) for k in models.ks] for width in models.widths]
             sizes = {"member_width": (("width", "k"), each)}
@@ -143,7 +155,26 @@ class _EnsembleStudy(Study):
             },
             coordinates | self._fixed() | sizes,
             self._description() | (self.designs.description() if self.designs else {}),
-        )
+        ).assign_attrs(self._spectrum())
+
+    def _spectrum(self) -> dict[str, Any]:
+        """A result carries its data set's spectrum, so that it can be judged without the data."""
+        data, activation = self.task.data, self.models.activation
+        if data is None or activation is None:
+            return {}
+        if min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS:
+            return {}
+        try:
+            # The verdict repeats the cautions, which concern the prediction alone.
+            with warnings.catch_warnings(action="ignore", category=PredictionWarning):
+                found = modes.Modes.from_data(
+                    data.x, data.y, activation, max_samples=self.spectrum_rows,
+                    weight_variance=self.models.weight_variance,
+                )  # fmt: skip
+        except ValueError as error:
+            warnings.warn(f"the result has no prediction: {error}", stacklevel=2)
+            return {}
+        return {"spectrum": storage.to_text(found), "training_rows": len(data.x)}
 
     def bytes_needed(self) -> int:
         task, counts = self.task, self.models.members_by_width()
@@ -173,34 +204,12 @@ class RidgeStudy(_EnsembleStudy):
     kind = "ridge"
 
     def __init__(self, given: RidgeSettings) -> None:
-        self.ridges = np.atleast_1d(np.asarray(given.ridge, np.float64))
-        self.axes = {"ridge": self.ridges.tolist()} if np.ndim(given.ridge) else {}
+        grid = {name: np.asarray(getattr(given, name), np.float64) for name in ("ridge", "time")}
+        self.ridges, self.times = map(np.ravel, np.meshgrid(*grid.values(), indexing="ij"))
+        self.axes = {name: values.tolist() for name, values in grid.items() if values.ndim}
         task = Task.of(given, given.teachers)
         self.designs = Designs(given, task, self.ridges) if Designs.are_asked(given) else None
         super().__init__(given, task)
-        default = min(modes.DEFAULT_ROWS, 2000 + 4 * given.samples)
-        self.spectrum_rows = default if given.spectrum_rows is None else given.spectrum_rows
-
-    def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
-        """A result carries its data set's spectrum, so that it can be judged without the data."""
-        result, data = super().combine(result_of), self.task.data
-        if (
-            data is None
-            or self.models.activation is None
-            or min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS
-        ):
-            return result
-        inputs = data.x * math.sqrt(self.models.weight_variance)
-        try:
-            # The verdict repeats the cautions, which concern the prediction alone.
-            with warnings.catch_warnings(action="ignore", category=PredictionWarning):
-                found = modes.Modes.from_data(
-                    inputs, data.y, self.models.activation, max_samples=self.spectrum_rows
-                )
-        except ValueError as error:
-            warnings.warn(f"the result has no prediction: {error}", stacklevel=2)
-            return result
-        return result.assign_attrs(spectrum=storage.to_text(found), training_rows=len(data.x))
 
     def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
         is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
@@ -211,9 +220,11 @@ class SgdStudy(_EnsembleStudy):
     """The study behind `simulate_sgd`."""
 
     kind = "sgd"
+    has_start = True
 
     def __init__(self, given: SgdSettings) -> None:
-        self.ridges, self.momentum = np.array([given.ridge]), given.momentum
+        self.ridges = np.array([given.ridge])
+        self.recipe = {name: getattr(given, name) for name in RECIPE_CHECKS}
         grid = {name: getattr(given, name) for name in DESCENT_KEYS}
         if any((values is None) == (given.settings is None) for values in grid.values()):
             raise ValueError("give either all of batch_size, rate and iterations, or settings")
@@ -227,20 +238,38 @@ class SgdStudy(_EnsembleStudy):
         self.descents = [None if entry == "ridge" else self._descent(entry) for entry in chosen]
 
     def _descent(self, setting: Mapping[str, Any]) -> Descent:
-        return Descent(
+        own = {n: check(n, setting[n]) for n, check in RECIPE_CHECKS.items() if n in setting}
+        descent = Descent(
             checks.whole_number("batch_size", setting["batch_size"], most=self.task.samples),
             checks.positive("rate", setting["rate"]),
             checks.whole_number("iterations", setting["iterations"]),
-            self.momentum,
+            **self.recipe | own,
         )
+        if descent.norm_penalty and self.task.noise_std:
+            raise ValueError(
+                "norm_penalty makes the fit nonlinear in the labels, so the effect of added noise "
+                "cannot be separated; set noise_std=0, or use ridge"
+            )
+        return descent
 
     def _description(self) -> dict[str, Any]:
-        return super()._description() | {"momentum": self.momentum}
+        return super()._description() | _without_defaults(self.recipe)
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {
-            "descents": [asdict(d) if d else "ridge" for d in self.descents]
+            "descents": [_without_defaults(asdict(d)) if d else "ridge" for d in self.descents]
         }
+
+    def _spectrum(self) -> dict[str, Any]:
+        """Steps depend on the activation's mean, so Gaussian inputs need a spectrum too."""
+        task, models = self.task, self.models
+        if task.data is not None or models.activation is None:
+            return super()._spectrum()
+        found = modes.Modes.gaussian(
+            task.input_dim, models.activation, task.signal, task.nonlinear,
+            weight_variance=models.weight_variance,
+        )  # fmt: skip
+        return {"spectrum": storage.to_text(found)}
 
     def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
         is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
@@ -248,31 +277,37 @@ class SgdStudy(_EnsembleStudy):
 
         def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
             penalty = self._penalties(ridges, design.samples, width).item()
-            shared = (design.rows, targets, width, penalty, jax.random.key(seed))
-            fixed = {"outputs": self.task.outputs, "is_kernel": design.is_kernel}
+            shared = (design.rows, design.start, targets, width, penalty, jax.random.key(seed))
             return jnp.hstack([
-                readouts.descend(*shared, **asdict(descent), **fixed)
+                descend(*shared, descent, design.is_kernel)
                 if descent
                 else by_ridge(design, targets, width, ridges, seed)
                 for descent in self.descents
             ])  # fmt: skip
 
-        return fit, is_well_conditioned
+        # Steps solve no system, so only a ridge setting beside them can rule kernels out.
+        return fit, is_well_conditioned or all(self.descents)
+
+
+def _without_defaults(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """A study that uses none of the later options keeps the identity that it was released with."""
+    defaults = {field.name: field.default for field in fields(Descent)}
+    return {name: value for name, value in recipe.items() if value != defaults[name]}
 
 
 @takes(RidgeSettings)
 def simulate_ridge(given: RidgeSettings) -> xr.Dataset:
     """Simulate random-feature ensembles with a ridge readout, at finite size.
 
-    Returns a dataset over (width, k), and `ridge` if that is a list, of `bias`, `samp`, `init`,
-    `noise`, `variance`, `total`, `train` and `chi`, each with its standard error `*_se`.
+    Returns a dataset over (width, k), and `ridge` or `time` if those are lists, of `bias`, `samp`,
+    `init`, `noise`, `variance`, `total`, `train` and `chi`, each with its standard error `*_se`.
     """
     return RidgeStudy(given).run()
 
 
 @takes(SgdSettings)
 def simulate_sgd(given: SgdSettings) -> xr.Dataset:
-    """`simulate_ridge` with the readout trained by SGD with momentum, from zero.
+    """`simulate_ridge` with the readout trained by SGD with momentum, by default from zero.
 
     The objective is the ridge objective divided by the number of outputs, and `weight_variance`
     defaults to 1/3: the two scalings under which the paper's rate of 0.01 is stable. `diverged`

@@ -1,0 +1,203 @@
+"""Heavy-ball SGD with fresh batches and a random start, on any spectrum. Nothing checks input.
+
+The optimiser is run on each node of a contour around the spectrum, as if that were an eigenvalue.
+This gives the weights of the ridge members that the mean iterate is made of, and the variances
+that the start and the batches add. One call takes a row of cells that differ only in `iterations`.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from rftheory.kernels import (
+    complex_roots,
+    contours,
+    ensemble,
+    flow,
+    generated_spectral,
+    generated_training,
+    stability,
+)
+from rftheory.kernels.complex_roots import Problem
+from rftheory.kernels.flow import mirrored
+from rftheory.kernels.modes import Modes, pair_sums
+from rftheory.kernels.products import Sums
+from rftheory.kernels.sizes import Design, Exact
+
+BLOCK = 8 * contours.PANEL_NODES
+"""The products are formed for this many nodes at a time, which must divide their number."""
+_FIELDS = flow.LINEAR_FIELDS[:5]
+# The contour's weights sum to zero. The rest goes to members that predict zero, which fill a panel.
+_ENDLESS_RIDGES = 1e60 * (np.arange(contours.PANEL_NODES) + 1j)
+
+
+class Run(NamedTuple):
+    """One member's training, in units of the trace. A run that diverges is replaced by a slow one."""
+
+    problem: Problem
+    ridge: Array
+    step: Array
+    momentum: Array
+    batch_noise: Array
+    top: Array
+    largest_rate: Array
+    diverges: Array
+
+    @classmethod
+    def of(cls, modes: Modes, cell: Mapping[str, Array]) -> "Run":
+        k, batch, momentum = cell["k"], cell["batch_size"], cell["momentum"]
+        design, shares = Design.among(cell), ensemble.shares_of(k, cell["split"])
+        sizes = design.exact_sizes(Exact(cell["width"]), cell["samples"], shares, k)
+        problem = Problem.of(modes, *sizes)
+        is_whole, is_frozen = batch >= problem.rows, jnp.isinf(cell["ridge"])
+        (noise,) = generated_training.batch_noise(
+            jnp.where(is_whole, 2.0, problem.rows), jnp.where(is_whole, 2.0, batch)
+        )
+        ridge = jnp.where(is_frozen, 0.0, cell["ridge"]) / modes.ridge_unit
+        top, limit = stability.limits(problem, ridge, momentum, noise)
+        per_rate = generated_training.step_per_rate(problem.width, modes.outputs)[0] * modes.trace
+        largest_rate = jnp.where(is_frozen, 0.0, limit / per_rate)
+        diverges = cell["rate"] >= largest_rate
+        step = jnp.where(diverges, 1e-6 * (1 - momentum) * limit, cell["rate"] * per_rate)
+        return cls(problem, ridge, step, momentum, noise, top, largest_rate, diverges)
+
+    def span(self, steps: Array) -> tuple[Array, ...]:
+        """What its contour depends on. The result does not depend on the contour."""
+        ends = self.step * self.ridge, self.step * (self.ridge + self.top)
+        return lax.stop_gradient((*ends, self.momentum, steps))
+
+
+def outlook(*, constants: Modes, **inputs: Array) -> dict[str, Array]:
+    """What can be told of any cells without taking a step."""
+
+    def of_cell(**cell: Array) -> dict[str, Array]:
+        run = Run.of(constants, cell)
+        panels = 1 + contours.panels_needed(*run.span(cell["iterations"]))
+        return {"largest_rate": run.largest_rate, "panels": panels}
+
+    return flow.in_each_cell(of_cell, inputs)
+
+
+class _Contour(NamedTuple):
+    z: Array
+    weights: Array
+    a: Array
+    b: Array
+    kappa: Array
+    own: Sums
+
+    @classmethod
+    def of(cls, run: Run, steps: Array, panels: int) -> "_Contour":
+        problem, (step, ridge) = run.problem, lax.stop_gradient((run.step, run.ridge))
+        nodes, weights = contours.around(*run.span(steps), panels - 1)
+        z = nodes / step - ridge
+        endless = jnp.full(len(_ENDLESS_RIDGES), problem.size, z.dtype)
+        gaps = jnp.concatenate([complex_roots.gaps_along(problem, -z), endless])
+        inverse, a, b = flow.Nodes.at(problem, jnp.concatenate([-z, _ENDLESS_RIDGES]), gaps)
+        own = pair_sums(problem.modes, inverse, inverse)
+        return cls(z, weights / step, a, b, 1 / (inverse * problem.kept(gaps)), own)
+
+    @property
+    def functions(self) -> tuple[Array, Array, Array]:
+        """κ, df and t."""
+        return self.kappa, self.own.G + self.own.h_ab, self.own.B + self.own.u
+
+
+def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Array) -> Any:
+    """After each of these rising numbers of steps: the nodes' weights, and the added variances.
+
+    Those are (test or training error, cause), where the causes are the start, and the batches by
+    way of the clean labels and of the label noise.
+    """
+    z, live = contour.z, len(contour.z)
+    _, df, t = (values[:live] for values in contour.functions)
+    by_labels, by_noise, on_train, on_test = (
+        2 * contour.weights * trace
+        for trace in generated_training.traces(z, df, t, contour.b[:live], run.problem.rows)
+    )
+    labels, effects = jnp.stack([by_labels, noise * by_noise]), jnp.stack([on_test, on_train])
+    (carry,) = generated_training.carry(z, run.ridge, run.step, run.momentum)
+
+    def advance(_: Array, state: Any) -> Any:
+        response, before, gain, moments = state
+        unfitted, left = generated_training.remains(z, run.ridge, gain)
+        from_start = jnp.array([[1.0], [0.0]]) * (start * on_train * left**2)[None]
+        by_node = labels * (unfitted**2)[None] + from_start + (on_train * z)[None] * moments[0]
+        kick = run.batch_noise * by_node.real.sum(axis=1, keepdims=True)
+        moments = generated_training.next_moments(*moments, kick, carry[None], run.step, run.momentum)
+        (following,) = generated_training.next_response(response, before, carry, run.momentum)
+        return following, response, gain + response, moments
+
+    def reach(state: Any, span: Array) -> Any:
+        state = lax.fori_loop(span[0], span[1], advance, state)
+        _, _, gain, moments = state
+        _, left = generated_training.remains(z, run.ridge, gain)
+        causes = jnp.vstack([start * left**2, z[None] * moments[0]])
+        return state, (contour.weights * gain, (effects @ causes.T).real)
+
+    zero, ends = jnp.zeros_like(z), counts.astype(jnp.int32)
+    at_rest = (zero + run.step, zero, zero, (jnp.stack([zero, zero]),) * 3)
+    return lax.scan(reach, at_rest, jnp.stack([jnp.pad(ends[:-1], (1, 0)), ends], axis=1))[1]
+
+
+def _mean_iterate(
+    run: Run, contour: _Contour, weights: Array, noise_std: Array, k: Array, design: Design
+) -> dict[str, Array]:
+    """The terms of the weighted ridge members, for each row of `weights`."""
+    count, problem = len(contour.a), run.problem
+    second = [values[None] for values in mirrored((*contour.functions, contour.a, contour.b))]
+
+    def add_block(totals: Array, block: Any) -> tuple[Array, None]:
+        index, functions, b, own, own_weights = jax.tree.map(lambda values: values[:, None], block)
+        # Two nodes are never close, so slopes between them keep their digits.
+        is_own = index == jnp.arange(2 * count)[None]
+        other_kappa = jnp.where(is_own, 0.0, second[0])
+        slopes = generated_spectral.secant_sums(*functions, other_kappa, *second[1:3])
+        sums = Sums(*(jnp.where(is_own, *pair) for pair in zip(own, [*slopes, 0.0], strict=True)))
+        pair = ensemble.Member(problem.width, problem.rows, second[3], b, sums, second[4])
+        found = ensemble.terms(pair, noise_std, k, design, has_limits=False)
+        forms = jnp.stack([found[name] for name in _FIELDS]) @ mirrored(weights).T
+        return totals + 2 * (own_weights[None, :, 0] * forms).sum(axis=1).real, None
+
+    by_node = (jnp.arange(count), contour.functions, contour.b, contour.own, weights.T)
+    blocks = jax.tree.map(lambda values: values.reshape(-1, BLOCK, *values.shape[1:]), by_node)
+    totals, _ = lax.scan(add_block, jnp.zeros((len(_FIELDS), len(weights))), blocks)
+    return dict(zip(_FIELDS, totals, strict=True))
+
+
+def _of_row(modes: Modes, cell: Mapping[str, Array], counts: Array, panels: int) -> dict[str, Array]:
+    run, k, order = Run.of(modes, cell), cell["k"], jnp.argsort(counts)
+    noise_std = cell["noise_std"] * jnp.sqrt(modes.outputs)
+    start = cell["readout_variance"] * modes.outputs * modes.trace
+    rising = jnp.where(run.diverges, 0.0, counts[order])
+    contour = _Contour.of(run, rising[-1], panels)
+    weights, added = _train(run, contour, start, noise_std**2, rising)
+    rest = (0.5 - weights.real.sum(axis=1, keepdims=True)) / len(_ENDLESS_RIDGES)
+    weights = jnp.hstack([weights, jnp.repeat(rest, len(_ENDLESS_RIDGES), axis=1)])
+    found = _mean_iterate(run, contour, weights, noise_std, k, Design.among(cell))
+
+    # What one member adds is independent of the others. Rows that it never saw are test rows.
+    on_test, on_train = jnp.maximum(added, 0).transpose(1, 2, 0) / k
+    seen = run.problem.rows / cell["samples"]
+    found["init"] += on_test[0] + on_test[1]
+    found["noise"] += on_test[2]
+    found["train"] += (seen * on_train + (1 - seen) * on_test).sum(axis=0)
+    found = flow.completed(found) | {
+        "from_start": on_test[0],
+        "from_batches": on_test[1] + on_test[2],
+        "noise_from_batches": on_test[2],
+    }
+    place = jnp.argsort(order)
+    found = {name: jnp.where(run.diverges, jnp.inf, values[place]) for name, values in found.items()}
+    return found | {"largest_rate": jnp.full_like(counts, run.largest_rate)}
+
+
+def kernel(*, iterations: Array, constants: Modes, panels: int, **inputs: Array) -> dict[str, Array]:
+    """`panels` is at least what `outlook` asks for."""
+    with flow.mixing_real_and_complex():
+        cell = {name: values[0] for name, values in inputs.items()}
+        return _of_row(constants, cell, lax.stop_gradient(iterations), panels)
