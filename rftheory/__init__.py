@@ -23,7 +23,13 @@ from rftheory.api.gaussian import (
     sign_changes,
     tuned_advantage,
 )
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
+from rftheory.api.records import (
+    OptimalK,
+    OptimalRidge,
+    OptimalSubsample,
+    OptimalTime,
+    TunedAdvantage,
+)
 from rftheory.api.spectrum import Spectrum
 from rftheory.api.training import SGD
 from rftheory.core.errors import PredictionWarning

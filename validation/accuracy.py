@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import rftheory as rf
-from tests import pair_reference, reference
+from tests import pair_reference, reference, training_reference
 
 
 def paper_case(rng: np.random.Generator) -> tuple[dict, dict, dict]:
@@ -26,11 +26,19 @@ def main() -> None:
     parser.add_argument("--spectra", action="store_true", help="not the paper's case")
     parser.add_argument("--designs", action="store_true", help="not the plain ensemble")
     parser.add_argument("--mixtures", action="store_true", help="members of unequal sizes")
+    parser.add_argument("--time", action="store_true", help="gradient flow")
+    parser.add_argument("--steps", action="store_true", help="SGD, against direct sums")
     given = parser.parse_args()
     rng = np.random.default_rng(1)
     worst: dict[str, tuple[float, dict]] = {}
     for _ in range(given.points):
-        if given.designs or given.mixtures:
+        if given.time:
+            point, *values = training_reference.random_flow(rng, given.spectra)
+            errors = training_reference.errors(*values)
+        elif given.steps:
+            point, *values = training_reference.random_steps(rng, rng.random() < 0.5)
+            errors = training_reference.errors(*values, least=1e-3)
+        elif given.designs or given.mixtures:
             point, *values = pair_reference.random_case(rng, given.mixtures, given.spectra)
             errors = pair_reference.errors(*values)
         else:

@@ -15,12 +15,14 @@ from validation import (
     benchmark_simulation,
     benchmark_spectrum,
     benchmark_theory,
+    benchmark_training,
 )
 
 SUITES = {
     "theory": benchmark_theory.run,
     "release": benchmark_release.run,
     "designs": benchmark_designs.run,
+    "training": benchmark_training.run,
     "simulation": benchmark_simulation.run,
     "spectrum": benchmark_spectrum.run,
     "deep": benchmark_deep.run,

@@ -69,7 +69,9 @@ def tuned(model: Model, name: str, /, **values: Any) -> Tuned:
         single = Optimum(neutral[()], objective, np.zeros(setting.shape, bool)[()])
     else:
         single = _best(_bounded(model, name, values, compares=True, is_single=True), name)
-    return Tuned(resolved_fall(setting.model, single.objective, ensemble.objective), single, ensemble)
+    return Tuned(
+        resolved_fall(setting.model, single.objective, ensemble.objective), single, ensemble
+    )
 
 
 def resolved_fall(model: Model, before: Floats, after: Floats) -> Floats:
@@ -145,7 +147,7 @@ def _among_whole(block: Setting, name: str, candidates: Floats) -> tuple[Floats,
 
 def _relative_grid(model: Model, name: str) -> Floats:
     """Fine where minima compete, and coarse out to the ends of float64's useful range."""
-    first, last = model.search_decades
+    first, last = model.decades(name)
     sizes = 10.0 ** np.concatenate([
         np.arange(-_COARSE_REACH, first, _COARSE_STEP),
         np.arange(first, last, 1 / _PER_DECADE),

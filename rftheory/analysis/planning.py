@@ -1,4 +1,7 @@
-"""Try every way to split a budget: each K, at the given ridge and at its best one."""
+"""Try every way to split a budget: each K, as given and with its regularisation tuned."""
+
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,16 +12,41 @@ from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Setting
 
 MOST_K = 10_000
+# Training costs far more than a ridge fit, so fewer K and fewer stopping points are tried.
+_EVERY_K_TO, _LARGER_KS, _STOPS = 16, 16, 128
+
+
+def tuned_name(given: Collection[str]) -> str:
+    """Under a training budget a plan tunes when to stop, and otherwise it tunes the ridge."""
+    return next(name for name in ("iterations", "time", "ridge") if name in {*given, "ridge"})
+
+
+def _best(given: Setting, name: str) -> np.ndarray:
+    if name == "iterations":
+        last = given.arrays[name]
+        stops = np.minimum(np.geomspace(1, max(last, 1), _STOPS).round(), last)
+        curves = given.rows(slice(None)).with_arrays(iterations=stops)
+        totals = evaluate(curves, ["total"])["total"]
+        # The last step wins a tie, as it does where training diverges.
+        return stops[::-1][totals[:, ::-1].argmin(axis=1)]
+    free = replace(given, arrays={n: v for n, v in given.arrays.items() if n != name})
+    low, high = given.model.trusted_range(name, free)
+    high = given.arrays[name] if name == "time" else high
+    return optima.minima(given.with_arrays(**{LOW: low, HIGH: high}), name)[0]
 
 
 def splits(single: Setting, max_k: int) -> pd.DataFrame:
     """The table of a `Plan`, for one point of a model with a `width`, a `ridge` and a `k`."""
     model, budget = single.model, int(single.arrays["width"])
-    ks = np.arange(1, min(budget, max_k) + 1)
+    name, most = tuned_name(single.arrays), min(budget, max_k)
+    ks = np.arange(1, most + 1)
+    if name != "ridge" and most > _EVERY_K_TO:
+        ks = np.union1d(
+            ks[:_EVERY_K_TO], np.geomspace(_EVERY_K_TO, most, _LARGER_KS).round().astype(int)
+        )
     given = single.with_arrays(width=budget // ks * ks, k=ks)
-    low, high = model.trusted_range("ridge", given)
-    ridges, _ = optima.minima(given.with_arrays(**{LOW: low, HIGH: high}), "ridge")
-    tuned, tuned_single = given.with_arrays(ridge=ridges), single.with_arrays(ridge=ridges[0])
+    best = _best(given, name)
+    tuned, tuned_single = given.with_arrays(**{name: best}), single.with_arrays(**{name: best[0]})
 
     def columns(prefix: str, setting: Setting, baseline: Setting) -> dict[str, np.ndarray]:
         total = evaluate(setting, [*model.outputs])[model.objective]
@@ -27,7 +55,8 @@ def splits(single: Setting, max_k: int) -> pd.DataFrame:
         found = {"total": total, "total_se": errors[model.objective], "chi": chi}
         return {prefix + name: v for name, v in (found | {"chi_se": errors["chi"]}).items()}
 
-    table = {"member_width": budget // ks, **columns("", given, single), "best_ridge": ridges}
+    table = {"member_width": budget // ks, **columns("", given, single)}
+    table |= {"best_ridge": np.full(len(ks), single.arrays["ridge"]), f"best_{name}": best}
     table |= columns("tuned_", tuned, tuned_single)
     table["chi_against_tuned"] = table["tuned_total"][0] - table["total"]
     table["chi_against_tuned_se"] = model.standard_errors(given, tuned_single)["chi"]

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any, overload
 import sympy as sp
 
 from rftheory import analysis
+from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
 from rftheory.core.results import Risk
 from rftheory.models.gaussian import GAUSSIAN
-from rftheory.symbolic import evaluation, general, paper
+from rftheory.symbolic import evaluation, general, gradient_flow, paper, training
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.derived_model import DerivedModel
 from rftheory.symbolic.design_formulas import design_formulas
 from rftheory.symbolic.designs import Ensemble, Member
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line
+from rftheory.symbolic.gradient_flow import MOST_ORDER, ShortTime
 from rftheory.symbolic.limits import LIMITS, Limit
 from rftheory.symbolic.quantities import as_plain_symbols, expand_in_g
 from rftheory.symbolic.signature import as_expression
@@ -114,6 +116,22 @@ class Derivation(Formulas):
         if key not in LIMITS:
             raise ValueError(unknown_name("limit", name, LIMITS))
         return LIMITS[key]()
+
+    @property
+    def gradient_flow(self) -> Steps:
+        """How a model that is stopped at a `time` follows from the pair relation."""
+        return gradient_flow.construction()
+
+    @property
+    def sgd(self) -> Steps:
+        """How the steps of `SGD` do, with the noise of its start and its batches."""
+        return training.steps()
+
+    def short_time(self, order: int = 2) -> ShortTime:
+        """The terms of gradient flow, and χ, as series in `symbols.time` up to order four."""
+        if self is not _paper():
+            raise ValueError("the short-time series is that of derive() without arguments")
+        return gradient_flow.short_time(checks.whole_number("order", order, MOST_ORDER))
 
     def derivative(self, expr: sp.Expr, parameter: str | sp.Symbol, order: int = 1) -> sp.Expr:
         """The total derivative with respect to a parameter, holding the others fixed."""

@@ -12,7 +12,13 @@ from rftheory.activations.resolution import ActivationLike
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api import mixtures
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
+from rftheory.api.records import (
+    OptimalK,
+    OptimalRidge,
+    OptimalSubsample,
+    OptimalTime,
+    TunedAdvantage,
+)
 from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model
@@ -181,9 +187,10 @@ def optimal_ridge(
 @spelled_out(_Stopped, _DECLARED)
 def optimal_time(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None, ridge: ArrayLike = 0,
-    k: ArrayLike = 1, *, min_time: float = 0, max_time: float = math.inf, **shared: Unpack[_Stopped],
+    k: ArrayLike = 1, *, min_time: float = 0, max_time: float = math.inf,
+    **shared: Unpack[_Stopped],
 ) -> OptimalTime:  # fmt: skip
-    """When to stop gradient flow for the least test error. It is found as `optimal_ridge` finds λ."""
+    """When to stop gradient flow for the least test error, found as `optimal_ridge` finds λ."""
     return OptimalTime.of(analysis.optimum(
         GAUSSIAN, "time", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k,
         min_time=min_time, max_time=max_time, **shared,

@@ -14,12 +14,27 @@ from rftheory import analysis
 from rftheory.analysis.optima import DEFAULT_MOST
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api import mixtures
-from rftheory.api.records import OptimalK, OptimalRidge, OptimalSubsample, OptimalTime, TunedAdvantage
+from rftheory.api.records import (
+    OptimalK,
+    OptimalRidge,
+    OptimalSubsample,
+    OptimalTime,
+    TunedAdvantage,
+)
 from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
 from rftheory.api.training import SGD, TRAINING
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model, Setting
-from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk, StandardError, TrainedRisk
+from rftheory.core.parameters import STEPS
+from rftheory.core.results import (
+    Advantage,
+    Anova,
+    Floats,
+    Mixture,
+    Risk,
+    StandardError,
+    TrainedRisk,
+)
 from rftheory.models.mixture import SpectralMixture
 from rftheory.models.spectra import storage
 from rftheory.models.spectra.modes import Modes
@@ -91,7 +106,9 @@ class SpectrumKernels:
     ) -> Advantage[Array]:
         """`Spectrum.advantage`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Advantage(**self.spectrum._ask(analysis.kernel, fields=COMPARISONS, **sizes, **shared))
+        return Advantage(
+            **self.spectrum._ask(analysis.kernel, fields=COMPARISONS, **sizes, **shared)
+        )
 
     @spelled_out(_Parted, _DECLARED)
     def anova(
@@ -99,7 +116,9 @@ class SpectrumKernels:
     ) -> Anova[Array]:
         """`Spectrum.anova`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
-        return Anova(**self.spectrum._ask(analysis.kernel, fields=Anova.field_names(), **sizes, **shared))
+        return Anova(
+            **self.spectrum._ask(analysis.kernel, fields=Anova.field_names(), **sizes, **shared)
+        )
 
     @_of_mixture
     def mixture(
@@ -335,11 +354,15 @@ class Spectrum(Modes):
     def plan(
         self, budget: int, samples: float, ridge: float = 1e-2,
         *, noise_std: float = 0, tolerance: float = 0.01, max_k: int = DEFAULT_MOST,
+        time: float = np.inf, training: SGD | None = None,
     ) -> "Plan":  # fmt: skip
         """How to spend `budget` features: every K up to `max_k`, at `ridge` and at its best ridge.
 
         A member has ⌊budget/K⌋ features. `tolerance` is the relative rise in error, over a tuned
         single model's, that is worth paying for members that run in parallel.
+
+        A `time` or a `training` is a training budget. The plan then keeps the ridge, and finds each
+        K's best moment to stop within that budget.
         """
         from rftheory.analysis import planning
         from rftheory.analysis.plan import Plan
@@ -349,6 +372,11 @@ class Spectrum(Modes):
         point = {name: checks.scalar(name, value) for name, value in given.items()}
         tolerance = checks.nonnegative("tolerance", tolerance)
         max_k = checks.whole_number("max_k", max_k, planning.MOST_K)
-        single = self.question(True, width=width, **point).reviewed(compares=True)
-        table = planning.splits(single, max_k)
-        return Plan(width, **point, tolerance=tolerance, table=table, activation=self.activation)
+        single = self._bound(width=width, **point, time=time, training=training)
+        names = ("time", *STEPS)
+        limits = {n: checks.scalar(n, v) for n, v in single.arrays.items() if n in names}
+        table = planning.splits(single.reviewed(compares=True), max_k)
+        return Plan(
+            width, **point, tolerance=tolerance, table=table, activation=self.activation,
+            training={name: limits[name] for name in names if name in limits},
+        )  # fmt: skip

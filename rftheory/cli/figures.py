@@ -15,14 +15,14 @@ def figures(
     format: Annotated[str, typer.Option(help="png, pdf or svg.")] = "png",
     json: options.Json = False,
 ) -> None:
-    """Redraw Figures 1–4 of "Ensembling With a Fixed Parameter Budget"."""
+    """Redraw Figures 1–4 of "Ensembling With a Fixed Parameter Budget", and add χ₂ in time."""
     from rftheory.plotting.figures import FIGURES
 
     if f".{format}" not in output.IMAGE_SUFFIXES:
         raise ValueError(f"--format must be png, pdf or svg; got {format!r}")
     if out.is_file() or out.suffix.lower() in output.IMAGE_SUFFIXES:
         raise ValueError(
-            f"--out names the folder for four files, not {out}; --format picks their type"
+            f"--out names the folder for the files, not {out}; --format picks their type"
         )
     folder = out.expanduser()
     folder.mkdir(parents=True, exist_ok=True)

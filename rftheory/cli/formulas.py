@@ -37,6 +37,10 @@ def derive(
         bool,
         typer.Option("--shared-features", help="The share f of its features is common to all."),
     ] = False,
+    time: Annotated[
+        bool, typer.Option("--time", help="Show gradient flow, and its series for short times.")
+    ] = False,
+    sgd: Annotated[bool, typer.Option("--sgd", help="Show the theory of SGD's steps.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Write a .txt, .tex or .json file.")] = None,
@@ -49,6 +53,8 @@ def derive(
         raise ValueError(
             "--limit shows a result for the paper's case; drop --steps, --general and any design"
         )
+    if time + sgd + bool(limit or general or is_design) > 1:
+        raise ValueError("--time and --sgd each show a result of their own; give one, by itself")
     destination = files.checked_destination(out, (".txt", ".tex", ".json")) if out else None
     formats = {suffix for suffix, asked in ((".tex", latex), (".json", json)) if asked}
     formats |= {destination.suffix.lower()} if destination else set()
@@ -67,6 +73,9 @@ def derive(
         derivation = rf.derive(rf.Ensemble.equal(share, split_data, common))
     form = derivation.general if general else derivation
     shown = form.steps if steps else derivation.limit(limit) if limit else form
+    if time:
+        shown = type(form.steps)((*derivation.gradient_flow, *derivation.short_time().summary))
+    shown = derivation.sgd if sgd else shown
     if ".json" in formats:
         parts = shown if isinstance(shown, tuple) else shown.summary
         document = [

@@ -13,7 +13,7 @@ from rftheory.core import files
 from rftheory.core.parameters import OUTPUTS, PARAMETERS
 
 FORMAT_VERSION = 1
-_LISTS = ("p_over_n", "p_over_d", "width", "ridge", "weights")
+_LISTS = ("p_over_n", "p_over_d", "width", "ridge", "time", "weights")
 
 
 def _listed(text: str) -> Any:
@@ -25,6 +25,7 @@ def mixture(
     p_over_d: Annotated[str | None, _listed("Each member's own width over D, instead.")] = None,
     n_over_d: Annotated[str | None, options.for_entry(PARAMETERS["n_over_d"], 10)] = None,
     ridge: Annotated[str, _listed("Each member's λ, or one for all.")] = "1e-2",
+    time: Annotated[str | None, _listed("Each member's training time, or one for all.")] = None,
     weights: Annotated[
         str | None, _listed("They sum to one, and are equal by default. `optimal` finds the best.")
     ] = None,
@@ -40,7 +41,7 @@ def mixture(
 ) -> None:
     """Print the test error of a weighted average of members with their own widths and ridges."""
     destination = files.checked_destination(out, (".json",)) if out else None
-    texts = {"ridge": ridge, "weights": weights, "noise_std": noise_std}
+    texts = {"ridge": ridge, "time": time, "weights": weights, "noise_std": noise_std}
     of_inputs = {"p_over_n": p_over_n, "p_over_d": p_over_d, "n_over_d": n_over_d}
     of_inputs |= {"signal": signal, "nonlinear": nonlinear, "activation": activation}
     of_spectrum = {"width": width, "samples": samples}

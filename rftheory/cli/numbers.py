@@ -13,8 +13,8 @@ from rftheory.cli import options, output
 from rftheory.core import evaluation, files
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
-from rftheory.core.parameters import ANOVA, Choice, Parameter
-from rftheory.models.spectral import SPECTRAL_PARAMETERS
+from rftheory.core.parameters import ANOVA, STEPS, Choice, Parameter
+from rftheory.models.steps import STEP_PARAMETERS
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -65,7 +65,7 @@ class ModelCommands:
         ]
         if self.takes_spectrum:
             added.append(keyword("spectrum", Path | None, options.SPECTRUM))
-            others = (entry for entry in SPECTRAL_PARAMETERS if entry.name not in model.parameters)
+            others = (entry for entry in STEP_PARAMETERS if entry.name not in model.parameters)
             added += [option_for(entry, options.SPECTRUM_PANEL) for entry in others]
 
         def run(**given: Any) -> None:
@@ -80,7 +80,12 @@ class ModelCommands:
     ) -> tuple[Model, dict[str, Any]]:
         """The model that was chosen, and its arguments."""
         spectrum = texts.pop("spectrum", None) if self.takes_spectrum else None
-        model = self.model if spectrum is None else rf.Spectrum.load(spectrum).model
+        model = self.model
+        if spectrum is not None:
+            loaded, by_steps = rf.Spectrum.load(spectrum), any(map(texts.get, STEPS))
+            if by_steps and texts["time"]:
+                raise ValueError("--time is for gradient flow and --rate for SGD; give only one")
+            model = loaded.sgd_model if by_steps else loaded.model
         given: dict[str, Any] = {}
         for name, text in ((name, text) for name, text in texts.items() if text is not None):
             if name in model.choices:

@@ -34,6 +34,26 @@ def _reading(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Reading the data")
 
 
+def _training(name: str) -> Any:
+    return options.for_entry(PARAMETERS[name], panel="A training budget")
+
+
+def _training_budget(**texts: str | None) -> dict[str, Any]:
+    """The keywords of `plan` that these options come to."""
+    given: dict[str, Any] = {
+        name: checks.scalar(name, options.number(name, text))
+        for name, text in texts.items()
+        if text is not None
+    }
+    if given.keys() <= {"time"}:
+        return given
+    if "time" in given or not given.keys() >= {"rate", "iterations"}:
+        raise ValueError(
+            "for SGD give both --rate and --iterations; for gradient flow, only --time"
+        )
+    return {"training": rf.SGD(**given)}
+
+
 def predict(
     data: Annotated[
         str,
@@ -61,6 +81,12 @@ def predict(
         bool, typer.Option("--check", help="Also simulate a few points on the held-out rows.")
     ] = False,
     trials: Annotated[int, typer.Option(help="The trials for each point of --check.")] = 10,
+    time: Annotated[str | None, _training("time")] = None,
+    rate: Annotated[str | None, _training("rate")] = None,
+    iterations: Annotated[str | None, _training("iterations")] = None,
+    batch_size: Annotated[str | None, _training("batch_size")] = None,
+    momentum: Annotated[str | None, _training("momentum")] = None,
+    readout_variance: Annotated[str | None, _training("readout_variance")] = None,
     labels: Annotated[str, _reading("auto, classes or numbers.")] = "auto",
     scale: Annotated[str | None, _reading("columns, global or none.")] = None,
     ignore: Annotated[list[str] | None, _reading("A column to leave out; repeat for more.")] = None,
@@ -85,6 +111,10 @@ def predict(
         raise ValueError(f"--out would overwrite the data in {data}; choose another name")
     features = rf.activation(resolution.from_text(activation))
     penalty = checks.scalar("ridge", options.number("ridge", ridge))
+    training = _training_budget(
+        time=time, rate=rate, iterations=iterations, batch_size=batch_size, momentum=momentum,
+        readout_variance=readout_variance,
+    )  # fmt: skip
     checks.nonnegative("tolerance", tolerance)
     checks.whole_number("trials", trials, 10**6, least=2)
     checks.whole_number("max_samples", max_samples, MOST_ROWS, least=FEWEST_ROWS)
@@ -110,7 +140,7 @@ def predict(
         # Refused now, not after the diagonalisation.
         cautions.check_range(rows, np.array(float(min(width, count))))
         spectrum = rf.Spectrum.from_data(loaded.x, loaded.y, features, max_samples=rows, seed=seed)
-        plan = spectrum.plan(width, count, penalty, tolerance=tolerance, max_k=max_k)
+        plan = spectrum.plan(width, count, penalty, tolerance=tolerance, max_k=max_k, **training)
     notes = [messages.as_options(str(warning.message)) for warning in caught]
     baseline = float(loaded.y.var(axis=0, dtype=np.float64).sum())
 
@@ -119,13 +149,15 @@ def predict(
     names = ("budget", "samples", "ridge", "tolerance", "best_k", "parallel_k", "at_bound")
     document |= {name: getattr(plan, name) for name in names}
     document |= {"seed": seed, "error_of_mean": baseline, "warnings": notes}
+    document |= {"training": plan.training} if plan.training else {}
     document["table"] = plan.table.reset_index().to_dict("records")
     if not json:
         drawn = f"{rows:,} rows drawn with seed {seed}" if rows < len(loaded.x) else "all of them"
         opening = wrapped(
             f"{loaded!r}.",
-            f"This predicts ridge regression on {features.name} random features, from the kernel "
-            f"spectrum of {drawn}. Errors are squared, summed over the outputs and given ± one "
+            f"This predicts {'a trained readout' if plan.training else 'ridge regression'} on "
+            f"{features.name} random features, from the kernel spectrum of {drawn}. Errors are "
+            f"squared, summed over the outputs and given ± one "
             f"standard error; always guessing the mean would score {baseline:.4g}.",
         )
         closing = [wrapped(f"Caution: {note}.") for note in notes]
@@ -138,7 +170,7 @@ def predict(
         document["check"] = checked.to_dict("records")
         if not json:
             print(f"\nSimulated in {trials} trials, on {len(loaded.x_test):,} held-out rows:")
-            print(_check_table(checked))
+            print(_check_table(checked, plan.tuned))
 
     for destination in destinations:
         if destination.suffix.lower() == ".json":
@@ -157,10 +189,13 @@ def predict(
     print(output.as_json(document) if json else "".join(f"\nwrote {path}" for path in destinations))
 
 
-def _check_table(checked: "pd.DataFrame") -> str:
+def _check_table(checked: "pd.DataFrame", tuned: str) -> str:
     import pandas as pd
 
-    shown = {"K": checked.k, "λ": checked.ridge.map("{:.2g}".format)}
+    from rftheory.analysis.plan import TUNED
+
+    _, symbol, form = TUNED[tuned]
+    shown = {"K": checked.k, symbol: checked[tuned].map(lambda value: f"{value:{form}}")}
     for name in ("predicted", "measured"):
         shown[name] = [with_error(row, name) for _, row in checked.iterrows()]
     ratios = checked.predicted / checked.measured

@@ -142,7 +142,7 @@ def objective_and_slope(setting: Setting, name: str) -> list[Floats]:
 def _jitted(program: Program) -> Any:
     def on_cells(inputs: dict[str, Array], constants: Any) -> dict[str, Array]:
         if program.along is not None:
-            return rows.traced(lambda row: program(row, constants), inputs, program.along)
+            return rows.traced(program, inputs, program.along, constants)
         shape = checks.broadcast_shape(inputs)
         return program({n: jnp.broadcast_to(v, shape) for n, v in inputs.items()}, constants)
 

@@ -59,7 +59,6 @@ class Model:
     """A parameter whose values the kernel passes through in turn. It then gets one row of cells at
     a time, in which only that parameter varies."""
     search_decades = (-12, 6)
-    """A search is fine between these powers of ten times `scale`, and coarse beyond."""
 
     def __init__(
         self,
@@ -216,6 +215,10 @@ class Model:
     def scale(self, name: str, setting: "Setting") -> Floats | float:
         """A typical size of a parameter, about which searches look."""
         return 1.0
+
+    def decades(self, name: str) -> tuple[int, int]:
+        """A search is fine between these powers of ten times `scale`, and coarse beyond."""
+        return self.search_decades
 
     def trusted_range(self, name: str, setting: "Setting") -> tuple[ArrayLike, ArrayLike]:
         """The values of a parameter that a search covers, unless it is given others."""

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
 from rftheory.core.batching import LARGE_CHUNK, Elementwise, share_out
 from rftheory.core.results import Floats
@@ -81,30 +82,31 @@ class RowWise(Elementwise):
 
 
 def traced(
-    function: Callable[[dict[str, Array]], dict[str, Array]], inputs: dict[str, Array], along: str
+    function: Callable[..., dict[str, Array]], inputs: dict[str, Array], along: str, constants: Any
 ) -> dict[str, Array]:
     """The same under `jit`, `vmap` and `grad`."""
     shape = np.broadcast_shapes(*(value.shape for value in inputs.values()))
     rows = Rows.of([value for name, value in inputs.items() if name != along], shape)
-    found = lax.map(_by_forward_slopes(function), {n: rows.gathered(v) for n, v in inputs.items()})
-    return {name: rows.scattered(values) for name, values in found.items()}
+    of_row = _by_forward_slopes(function)
+    found = lax.map(lambda row: of_row(row, constants), jax.tree.map(rows.gathered, inputs))
+    return jax.tree.map(rows.scattered, found)
 
 
-def _by_forward_slopes(function: Callable[[dict[str, Array]], Any]) -> Any:
+def _by_forward_slopes(function: Callable[..., dict[str, Array]]) -> Any:
     """JAX cannot run a loop of unknown length backwards, but a row has only a few inputs."""
-    wrapped = jax.custom_jvp(function)
+    wrapped = jax.custom_jvp(lambda row, constants: function(row, constants))
 
     def rule(primals: Any, tangents: Any) -> Any:
-        (inputs,), (changes,) = primals, tangents
-        found = wrapped(inputs)
-        total = jax.tree.map(jnp.zeros_like, found)
-        for name, change in changes.items():
-            if isinstance(change, jax.custom_derivatives.SymbolicZero):
-                continue
-            at = inputs[name]
-            _, slopes = jax.jvp(lambda v, n=name: function(inputs | {n: v}), (at,), (jnp.ones_like(at),))
-            total = {field: total[field] + slopes[field] * change for field in total}
-        return found, total
+        (row, constants), changes = primals, tangents[0]
+        moved = [name for name, change in changes.items() if not isinstance(change, SymbolicZero)]
+
+        def shifted(shifts: Array) -> Any:
+            found = function(row | {n: row[n] + shifts[i] for i, n in enumerate(moved)}, constants)
+            return found, found
+
+        slopes, found = jax.jacfwd(shifted, has_aux=True)(jnp.zeros(len(moved)))
+        change = jnp.stack([changes[name] for name in moved], axis=-1)
+        return found, jax.tree.map(lambda slope: (slope * change).sum(axis=-1), slopes)
 
     wrapped.defjvp(rule, symbolic_zeros=True)
     return wrapped

@@ -4,6 +4,8 @@ The unknown is the smaller of the gaps p − df and N − df. The fixed point th
 with no square root whose branch would have to be chosen. Everything here is for one cell.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +18,13 @@ from rftheory.kernels.sizes import Exact
 
 _LOG_RANGE, _ROUGH_HALVINGS, _FINE_HALVINGS = 250.0, 15, 60
 _NEWTON_STEPS, _LAST_STEP = 6, 1e-7
+
+
+@contextmanager
+def mixing_real_and_complex() -> Iterator[None]:
+    """A real factor costs half as much as a complex one, so it is never cast."""
+    with jax.numpy_dtype_promotion("standard"):
+        yield
 
 
 class Problem(NamedTuple):
@@ -81,26 +90,30 @@ def real_gap(problem: Problem, ridge: Array) -> Array:
     return _as_root(found, problem, ridge)
 
 
-def gaps_along(problem: Problem, ridges: Array) -> Array:
+def gaps_along(problem: Problem, ridges: Array, count: Array | None = None) -> Array:
     """The gap at each ridge of a path that starts beside the positive axis, in short steps.
 
-    It is NaN from wherever Newton's method has not settled on the physical root.
+    It is NaN from wherever Newton's method has not settled on the physical root. Past the first
+    `count` ridges it is not solved for.
     """
     still, path = lax.stop_gradient((problem, ridges))
 
-    def arrive(gap: Array, ridge: Array) -> tuple[Array, Array]:
+    def arrive(gap: Array, place: tuple[Array, Array]) -> tuple[Array, Array]:
+        index, ridge = place
+
         def improve(_: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
             step = still.newton_step(state[0], ridge)
             # The exponential of the step, to second order.
             return state[0] * (2 - step) / (2 + step), step
 
-        gap, step = lax.fori_loop(0, _NEWTON_STEPS, improve, (gap, gap))
+        steps = _NEWTON_STEPS if count is None else jnp.where(index < count, _NEWTON_STEPS, 0)
+        gap, step = lax.fori_loop(0, steps, improve, (gap, 0 * gap))
         is_physical = gap.imag * jnp.sign(ridge.imag) >= -_LAST_STEP * jnp.abs(gap)
-        gap = jnp.where((jnp.abs(step) < _LAST_STEP) & is_physical, gap, jnp.nan)
+        gap = jnp.where((jnp.abs(step) < _LAST_STEP) & (is_physical | (steps == 0)), gap, jnp.nan)
         return gap, gap
 
     start = _halved(still, jnp.abs(path[0]), _ROUGH_HALVINGS).astype(path.dtype)
-    _, found = lax.scan(arrive, start, path)
+    _, found = lax.scan(arrive, start, (jnp.arange(len(path)), path))
     return jax.vmap(_as_root, (0, None, 0))(found, problem, ridges)
 
 
@@ -111,6 +124,7 @@ def _as_root(gap: Array, problem: Problem, ridge: Array) -> Array:
 
 
 @_as_root.defjvp
+@mixing_real_and_complex()
 def _as_root_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     """The rule calls `_as_root` again, so it also gives every higher derivative."""
     gap, (_, problem, ridge) = _as_root(*primals), primals

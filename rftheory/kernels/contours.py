@@ -73,25 +73,26 @@ def panels_needed(low: Array, high: Array, momentum: Array, steps: Array) -> Arr
     return _outline(low, high, momentum, steps)[1][-1]
 
 
-def around(
-    low: Array, high: Array, momentum: Array, steps: Array, panels: int
-) -> tuple[Array, Array]:
-    """Nodes y and weights W, for which ψ(m) = 2 Re Σ W ψ(y)/(m − y) between `low` and `high`.
+def around(span: tuple[Array, ...], panels: Array, room: int) -> tuple[Array, Array]:
+    """Nodes y and weights W, for which ψ(m) = 2 Re Σ W ψ(y)/(m − y) on the span's interval.
 
-    The weights are NaN if `panels` are too few.
+    There is `room` for more than `panels`, and the rest get no weight. With too little, all is NaN.
     """
-    points, reached = _outline(low, high, momentum, steps)
-    places = jnp.linspace(0, reached[-1], panels + 1)
-    corners = jnp.interp(places, reached, points)
+    points, reached = _outline(*span)
+    corners = jnp.interp(jnp.arange(room + 1) * (reached[-1] / panels), reached, points)
     offsets, weights = legendre.leggauss(PANEL_NODES)
     sides = jnp.diff(corners)[:, None] / 2
     nodes = corners[:-1, None] + sides * (1 + offsets[None])
-    found = jnp.where(reached[-1] <= panels * (1 + 1e-9), sides, jnp.nan) * weights[None]
+    found = jnp.where(panels <= room, sides, jnp.nan) * weights[None]
     return nodes.ravel(), found.ravel() / (2j * np.pi)
 
 
 def most_panels(momentum: float, steps: float) -> float:
     """For a spectrum that fills the whole stable range."""
-    with jax.enable_x64(True), jax.ensure_compile_time_eval(), jax.numpy_dtype_promotion("standard"):
+    with (
+        jax.enable_x64(True),
+        jax.ensure_compile_time_eval(),
+        jax.numpy_dtype_promotion("standard"),
+    ):
         span = (jnp.asarray(value, float) for value in (0, 2 + 2 * momentum, momentum, steps))
         return float(panels_needed(*span))

@@ -3,8 +3,7 @@
 Every term is then a quadratic form in the pair relation. Nothing here checks input.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rftheory.kernels import complex_roots, contours, ensemble, gaussian, products, spectral
-from rftheory.kernels.complex_roots import Problem
+from rftheory.kernels.complex_roots import Problem, mixing_real_and_complex
 from rftheory.kernels.modes import Modes, of_gaussian_inputs, pair_sums
 from rftheory.kernels.sizes import Design, Exact
 
@@ -36,13 +35,6 @@ class Nodes(NamedTuple):
 def mirrored(upper: Any) -> Any:
     """Both halves of a contour, along the last axis."""
     return jax.tree.map(lambda half: jnp.concatenate([half, half.conj()], axis=-1), upper)
-
-
-@contextmanager
-def mixing_real_and_complex() -> Iterator[None]:
-    """A real factor costs half as much as a complex one, so it is never cast."""
-    with jax.numpy_dtype_promotion("standard"):
-        yield
 
 
 def in_each_cell(function: Callable[..., Any], inputs: Mapping[str, Array]) -> Any:
@@ -69,7 +61,9 @@ def averaged(products_of_nodes: Array) -> Array:
 def completed(linear: Mapping[str, Array]) -> dict[str, Array]:
     """The fields of `Risk` and `Anova`. Rounding can take a term that is nearly zero below it."""
     found = {name: jnp.where(value < 0, 0.0, value) for name, value in linear.items()}
-    return found | products.fields(*(found[name] for name in LINEAR_FIELDS[:4])) | {"x": found["samp"]}
+    return (
+        found | products.fields(*(found[name] for name in LINEAR_FIELDS[:4])) | {"x": found["samp"]}
+    )
 
 
 def _terms(
@@ -77,7 +71,9 @@ def _terms(
     noise_std: Array, split: Array, **keywords: Array,
 ) -> dict[str, Array]:  # fmt: skip
     design = Design(**keywords)
-    problem = Problem.of(modes, *design.exact_sizes(budget, samples, ensemble.shares_of(k, split), k))
+    problem = Problem.of(
+        modes, *design.exact_sizes(budget, samples, ensemble.shares_of(k, split), k)
+    )
     upper = nodes_of(problem, ridge, time)
     first, second = Nodes(*(v[:, None] for v in upper)), Nodes(*(v[None] for v in mirrored(upper)))
     sums = pair_sums(modes, first.inverse_ridge, second.inverse_ridge)
@@ -107,7 +103,9 @@ def gaussian_kernel(*, converges: bool = True, **inputs: Array) -> dict[str, Any
         signal: Array, nonlinear: Array, **others: Array,
     ) -> dict[str, Array]:  # fmt: skip
         budget = Exact(p_over_n) * jnp.where(is_p_over_d > 0, 1.0, n_over_d)
-        return _terms(of_gaussian_inputs(mu1, mu_star, signal, nonlinear), budget, n_over_d, **others)
+        return _terms(
+            of_gaussian_inputs(mu1, mu_star, signal, nonlinear), budget, n_over_d, **others
+        )
 
     return _in_time(of_cell, gaussian.kernel if converges else None, inputs)
 

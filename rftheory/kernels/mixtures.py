@@ -73,7 +73,8 @@ def spectral_kernel(
     inverse = 1 / spectral.ridge_of_sums(state)
     # A sampled spectrum's sums are estimates of positive numbers.
     G, h_ab, h_ba, B, u, _ = (
-        jnp.where(value < 0, 0.0, value) for value in pair_sums(modes, _first(inverse), _second(inverse))
+        jnp.where(value < 0, 0.0, value)
+        for value in pair_sums(modes, _first(inverse), _second(inverse))
     )
     flat, frozen = spectral.is_flat(table, state), jnp.isinf(ridges)
     either_flat = _first(flat) | _second(flat)
@@ -148,7 +149,7 @@ def _flow_products(
 def _in_time(
     of_cell: Callable[..., Any], converged: Callable[..., Any] | None, inputs: Mapping[str, Array]
 ) -> dict[str, Any]:
-    """`converged` is the kernel for the pairs whose times are both infinite, if there may be any."""
+    """`converged` is the kernel for pairs whose times are both infinite, if there may be any."""
     others = {name: value for name, value in inputs.items() if not name.startswith("time_")}
     numbers = range(1, 1 + _listed("ridge", inputs).shape[-1])
     endless = jnp.full_like(inputs["ridge_1"], jnp.inf)
@@ -159,14 +160,19 @@ def _in_time(
     if converged is not None:
         is_over = jnp.isinf(_listed("time", times))
         ridges = {f"ridge_{n}": or_one(others[f"ridge_{n}"], ~is_over[..., n - 1]) for n in numbers}
-        at_end, are_over = converged(**others | ridges)["by_pair"], _first(is_over) & _second(is_over)
+        at_end, are_over = (
+            converged(**others | ridges)["by_pair"],
+            _first(is_over) & _second(is_over),
+        )
         by_pair = {name: jnp.where(are_over, at_end[name], v) for name, v in by_pair.items()}
     return _weighed(by_pair, inputs)
 
 
 def gaussian_flow_kernel(*, converges: bool = True, **inputs: Array) -> dict[str, Any]:
     def of_cell(*, n_over_d: Array, noise_std: Array, **cell: Array) -> dict[str, Array]:
-        modes = of_gaussian_inputs(*(cell[name] for name in ("mu1", "mu_star", "signal", "nonlinear")))
+        modes = of_gaussian_inputs(
+            *(cell[name] for name in ("mu1", "mu_star", "signal", "nonlinear"))
+        )
         way, unit = ("p_over_d", jnp.ones(())) if "p_over_d_1" in cell else ("p_over_n", n_over_d)
         each = (_listed(name, cell) for name in ("ridge", "time"))
         return _flow_products(modes, Exact(_listed(way, cell)) * unit, n_over_d, *each, noise_std)  # type: ignore[call-arg]
@@ -179,7 +185,9 @@ def spectral_flow_kernel(
 ) -> dict[str, Any]:
     def of_cell(*, samples: Array, noise_std: Array, **cell: Array) -> dict[str, Array]:
         widths, ridges, times = (_listed(name, cell) for name in ("width", "ridge", "time"))
-        return _flow_products(constants[1], Exact(widths, 0 * widths), samples, ridges, times, noise_std)
+        return _flow_products(
+            constants[1], Exact(widths, 0 * widths), samples, ridges, times, noise_std
+        )
 
     converged = partial(spectral_kernel, constants=constants)
     return _in_time(of_cell, converged if converges else None, inputs)

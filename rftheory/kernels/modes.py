@@ -54,7 +54,13 @@ def pair_sums(modes: Modes, first: Array, second: Array) -> Sums:
     by_mode = generated_spectral.mode_sums(*sides, powers)
     G, h_ab, h_ba = ((counts * part).sum(axis=-1) for part in by_mode[:3])
     B, u = (part.sum(axis=-1) for part in by_mode[3:])
-    given: Any = (G, h_ab + modes.tail * first, h_ba + modes.tail * second, B + modes.unlearnable, u)
+    given: Any = (
+        G,
+        h_ab + modes.tail * first,
+        h_ba + modes.tail * second,
+        B + modes.unlearnable,
+        u,
+    )
     # The paper's one mode is never a sample's, and its maps would pay for the correction.
     if len(modes.eigenvalues) == 1:
         return Sums(*given, u_over_h=u)  # type: ignore[misc]

@@ -42,7 +42,9 @@ def _first_where(holds: Callable[[Array], Array], low: Array | float) -> Array:
         is_past = holds(middle)
         return jnp.where(is_past, ends[0], middle), jnp.where(is_past, middle, ends[1])
 
-    return lax.fori_loop(0, _HALVINGS, halve, (jnp.asarray(low, float), jnp.asarray(_REACH, float)))[1]
+    return lax.fori_loop(
+        0, _HALVINGS, halve, (jnp.asarray(low, float), jnp.asarray(_REACH, float))
+    )[1]
 
 
 def limits(problem: Problem, ridge: Array, momentum: Array, batch_noise: Array) -> Limits:

@@ -6,6 +6,7 @@ that the start and the batches add. One call takes a row of cells that differ on
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -28,15 +29,16 @@ from rftheory.kernels.modes import Modes, pair_sums
 from rftheory.kernels.products import Sums
 from rftheory.kernels.sizes import Design, Exact
 
-BLOCK = 8 * contours.PANEL_NODES
-"""The products are formed for this many nodes at a time, which must divide their number."""
+_BLOCK_PANELS = 4
+_BLOCK = _BLOCK_PANELS * contours.PANEL_NODES
+"""The products are formed for this many nodes at a time, and only for those that are in use."""
 _FIELDS = flow.LINEAR_FIELDS[:5]
-# The contour's weights sum to zero. The rest goes to members that predict zero, which fill a panel.
+# The contour's weights sum to zero. The rest goes to members that predict zero, which come first.
 _ENDLESS_RIDGES = 1e60 * (np.arange(contours.PANEL_NODES) + 1j)
 
 
 class Run(NamedTuple):
-    """One member's training, in units of the trace. A run that diverges is replaced by a slow one."""
+    """One member's training, in units of the trace. One that diverges is replaced by a slow one."""
 
     problem: Problem
     ridge: Array
@@ -70,14 +72,19 @@ class Run(NamedTuple):
         ends = self.step * self.ridge, self.step * (self.ridge + self.top)
         return lax.stop_gradient((*ends, self.momentum, steps))
 
+    def panels(self, steps: Array) -> Array:
+        """In whole blocks, with one for the members that predict zero."""
+        return _BLOCK_PANELS * jnp.ceil(
+            (1 + contours.panels_needed(*self.span(steps))) / _BLOCK_PANELS
+        )
+
 
 def outlook(*, constants: Modes, **inputs: Array) -> dict[str, Array]:
     """What can be told of any cells without taking a step."""
 
     def of_cell(**cell: Array) -> dict[str, Array]:
         run = Run.of(constants, cell)
-        panels = 1 + contours.panels_needed(*run.span(cell["iterations"]))
-        return {"largest_rate": run.largest_rate, "panels": panels}
+        return {"largest_rate": run.largest_rate, "panels": run.panels(cell["iterations"])}
 
     return flow.in_each_cell(of_cell, inputs)
 
@@ -89,17 +96,21 @@ class _Contour(NamedTuple):
     b: Array
     kappa: Array
     own: Sums
+    blocks: Array
 
     @classmethod
-    def of(cls, run: Run, steps: Array, panels: int) -> "_Contour":
+    def of(cls, run: Run, steps: Array, room: int) -> "_Contour":
         problem, (step, ridge) = run.problem, lax.stop_gradient((run.step, run.ridge))
-        nodes, weights = contours.around(*run.span(steps), panels - 1)
+        panels = run.panels(steps)
+        nodes, weights = contours.around(run.span(steps), panels - 1, room - 1)
         z = nodes / step - ridge
         endless = jnp.full(len(_ENDLESS_RIDGES), problem.size, z.dtype)
-        gaps = jnp.concatenate([complex_roots.gaps_along(problem, -z), endless])
-        inverse, a, b = flow.Nodes.at(problem, jnp.concatenate([-z, _ENDLESS_RIDGES]), gaps)
+        gaps = complex_roots.gaps_along(problem, -z, (panels - 1) * contours.PANEL_NODES)
+        gaps = jnp.concatenate([endless, gaps])
+        inverse, a, b = flow.Nodes.at(problem, jnp.concatenate([_ENDLESS_RIDGES, -z]), gaps)
         own = pair_sums(problem.modes, inverse, inverse)
-        return cls(z, weights / step, a, b, 1 / (inverse * problem.kept(gaps)), own)
+        blocks = (jnp.minimum(panels, room) // _BLOCK_PANELS).astype(jnp.int32)
+        return cls(z, weights / step, a, b, 1 / (inverse * problem.kept(gaps)), own, blocks)
 
     @property
     def functions(self) -> tuple[Array, Array, Array]:
@@ -113,11 +124,11 @@ def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Arra
     Those are (test or training error, cause), where the causes are the start, and the batches by
     way of the clean labels and of the label noise.
     """
-    z, live = contour.z, len(contour.z)
-    _, df, t = (values[:live] for values in contour.functions)
+    z, live = contour.z, slice(len(_ENDLESS_RIDGES), None)
+    _, df, t = (values[live] for values in contour.functions)
     by_labels, by_noise, on_train, on_test = (
         2 * contour.weights * trace
-        for trace in generated_training.traces(z, df, t, contour.b[:live], run.problem.rows)
+        for trace in generated_training.traces(z, df, t, contour.b[live], run.problem.rows)
     )
     labels, effects = jnp.stack([by_labels, noise * by_noise]), jnp.stack([on_test, on_train])
     (carry,) = generated_training.carry(z, run.ridge, run.step, run.momentum)
@@ -128,7 +139,9 @@ def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Arra
         from_start = jnp.array([[1.0], [0.0]]) * (start * on_train * left**2)[None]
         by_node = labels * (unfitted**2)[None] + from_start + (on_train * z)[None] * moments[0]
         kick = run.batch_noise * by_node.real.sum(axis=1, keepdims=True)
-        moments = generated_training.next_moments(*moments, kick, carry[None], run.step, run.momentum)
+        moments = generated_training.next_moments(
+            *moments, kick, carry[None], run.step, run.momentum
+        )
         (following,) = generated_training.next_response(response, before, carry, run.momentum)
         return following, response, gain + response, moments
 
@@ -148,28 +161,41 @@ def _mean_iterate(
     run: Run, contour: _Contour, weights: Array, noise_std: Array, k: Array, design: Design
 ) -> dict[str, Array]:
     """The terms of the weighted ridge members, for each row of `weights`."""
-    count, problem = len(contour.a), run.problem
-    second = [values[None] for values in mirrored((*contour.functions, contour.a, contour.b))]
+    problem = run.problem
+    by_node = (contour.functions, contour.a, contour.b, contour.own, weights)
 
-    def add_block(totals: Array, block: Any) -> tuple[Array, None]:
-        index, functions, b, own, own_weights = jax.tree.map(lambda values: values[:, None], block)
+    def block(number: Array) -> Any:
+        return jax.tree.map(
+            lambda values: lax.dynamic_slice_in_dim(values, number * _BLOCK, _BLOCK, -1), by_node
+        )
+
+    def add_pair(first: Array, second: Array, totals: Array) -> Array:
+        (*mine, own_weights), (*theirs, other_weights) = block(first), mirrored(block(second))
+        functions, _, b, own = jax.tree.map(lambda values: values[:, None], mine)
+        (kappa, df, t), a, other_b, _ = jax.tree.map(lambda values: values[None], theirs)
         # Two nodes are never close, so slopes between them keep their digits.
-        is_own = index == jnp.arange(2 * count)[None]
-        other_kappa = jnp.where(is_own, 0.0, second[0])
-        slopes = generated_spectral.secant_sums(*functions, other_kappa, *second[1:3])
+        is_own = jnp.eye(_BLOCK, 2 * _BLOCK, dtype=bool) & (first == second)
+        slopes = generated_spectral.secant_sums(*functions, jnp.where(is_own, 0.0, kappa), df, t)
         sums = Sums(*(jnp.where(is_own, *pair) for pair in zip(own, [*slopes, 0.0], strict=True)))
-        pair = ensemble.Member(problem.width, problem.rows, second[3], b, sums, second[4])
+        pair = ensemble.Member(problem.width, problem.rows, a, b, sums, other_b)
         found = ensemble.terms(pair, noise_std, k, design, has_limits=False)
-        forms = jnp.stack([found[name] for name in _FIELDS]) @ mirrored(weights).T
-        return totals + 2 * (own_weights[None, :, 0] * forms).sum(axis=1).real, None
+        forms = jnp.stack([found[name] for name in _FIELDS]) @ other_weights.T
+        # Twice for the mirror image, and twice again for the same two blocks in the other order.
+        return (
+            totals
+            + jnp.where(first == second, 2, 4) * (own_weights.T[None] * forms).sum(axis=1).real
+        )
 
-    by_node = (jnp.arange(count), contour.functions, contour.b, contour.own, weights.T)
-    blocks = jax.tree.map(lambda values: values.reshape(-1, BLOCK, *values.shape[1:]), by_node)
-    totals, _ = lax.scan(add_block, jnp.zeros((len(_FIELDS), len(weights))), blocks)
+    def add_row(first: Array, totals: Array) -> Array:
+        return lax.fori_loop(first, contour.blocks, partial(add_pair, first), totals)
+
+    totals = lax.fori_loop(0, contour.blocks, add_row, jnp.zeros((len(_FIELDS), len(weights))))
     return dict(zip(_FIELDS, totals, strict=True))
 
 
-def _of_row(modes: Modes, cell: Mapping[str, Array], counts: Array, panels: int) -> dict[str, Array]:
+def _of_row(
+    modes: Modes, cell: Mapping[str, Array], counts: Array, panels: int
+) -> dict[str, Array]:
     run, k, order = Run.of(modes, cell), cell["k"], jnp.argsort(counts)
     noise_std = cell["noise_std"] * jnp.sqrt(modes.outputs)
     start = cell["readout_variance"] * modes.outputs * modes.trace
@@ -177,7 +203,7 @@ def _of_row(modes: Modes, cell: Mapping[str, Array], counts: Array, panels: int)
     contour = _Contour.of(run, rising[-1], panels)
     weights, added = _train(run, contour, start, noise_std**2, rising)
     rest = (0.5 - weights.real.sum(axis=1, keepdims=True)) / len(_ENDLESS_RIDGES)
-    weights = jnp.hstack([weights, jnp.repeat(rest, len(_ENDLESS_RIDGES), axis=1)])
+    weights = jnp.hstack([jnp.repeat(rest, len(_ENDLESS_RIDGES), axis=1), weights])
     found = _mean_iterate(run, contour, weights, noise_std, k, Design.among(cell))
 
     # What one member adds is independent of the others. Rows that it never saw are test rows.
@@ -192,12 +218,16 @@ def _of_row(modes: Modes, cell: Mapping[str, Array], counts: Array, panels: int)
         "noise_from_batches": on_test[2],
     }
     place = jnp.argsort(order)
-    found = {name: jnp.where(run.diverges, jnp.inf, values[place]) for name, values in found.items()}
+    found = {
+        name: jnp.where(run.diverges, jnp.inf, values[place]) for name, values in found.items()
+    }
     return found | {"largest_rate": jnp.full_like(counts, run.largest_rate)}
 
 
-def kernel(*, iterations: Array, constants: Modes, panels: int, **inputs: Array) -> dict[str, Array]:
+def kernel(
+    *, iterations: Array, constants: Modes, panels: int, **inputs: Array
+) -> dict[str, Array]:
     """`panels` is at least what `outlook` asks for."""
-    with flow.mixing_real_and_complex():
+    with complex_roots.mixing_real_and_complex():
         cell = {name: values[0] for name, values in inputs.items()}
         return _of_row(constants, cell, lax.stop_gradient(iterations), panels)

@@ -95,7 +95,7 @@ class SpectralMixture(_Mixture):
     def scale(self, name: str, setting: Setting) -> Floats | float:
         if name.startswith("width_"):
             return setting.arrays["samples"]
-        return self.equal.ridge_unit if name.startswith("ridge_") else 1.0
+        return self.equal.scale(name.rpartition("_")[0], setting)
 
     def in_range(self, setting: Setting, compares: bool) -> None:
         super().in_range(setting, compares)

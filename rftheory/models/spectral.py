@@ -23,7 +23,10 @@ from rftheory.models.timed import Timed, with_stopping
 # A data set's own label noise is already part of its target, so none is added by default.
 _NOISE = replace(PARAMETERS["noise_std"], default=0)
 _SIZES = ("width", "samples")
-SPECTRAL_PARAMETERS = (*(PARAMETERS[name] for name in (*_SIZES, "ridge", "k", *DESIGN, "time")), _NOISE)
+SPECTRAL_PARAMETERS = (
+    *(PARAMETERS[name] for name in (*_SIZES, "ridge", "k", *DESIGN, "time")),
+    _NOISE,
+)
 
 
 class SpectralModel(Timed, EqualMembers):
@@ -50,12 +53,10 @@ class SpectralModel(Timed, EqualMembers):
         return tabulation.condense(self.modes)
 
     def for_flow(self) -> Mapping[str, Any]:
-        reach = max(map(abs, self.search_decades))
         return {
             "kernel": flow.spectral_kernel,
             "constants": (self.constants, self.condensed),
             "cell_cost": 512,
-            "search_decades": (-reach, reach),
         }
 
     def _stopped(self, setting: Setting) -> Setting:

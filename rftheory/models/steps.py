@@ -27,7 +27,7 @@ MOST_WORK = 2e8
 """The most steps in one call, summed over its learning curves: about half an hour."""
 # Setting up a curve takes about as long as this many of its steps.
 _SETUP = 2000
-_PANELS = (24, 48, 128, 512)
+_PANELS = (32, 64, 128, 512)
 
 
 class StepsModel(EqualMembers):
@@ -92,7 +92,7 @@ class StepsModel(EqualMembers):
                 "give them as plain numbers"
             )
         largest = (known.arrays[name].max(initial=0) for name in ("momentum", "iterations"))
-        return self._with_panels(1 + contours.most_panels(*largest))
+        return self._with_panels(5 + contours.most_panels(*largest))
 
     def _with_panels(self, needed: float) -> dict[str, Any]:
         if needed > _PANELS[-1]:
@@ -102,7 +102,7 @@ class StepsModel(EqualMembers):
             )
         return {"panels": next(panels for panels in _PANELS if panels >= needed)}
 
-    def _stopped(self, setting: Setting) -> Setting:
+    def stopped(self, setting: Setting) -> Setting:
         """The converged model whose ridge regularises about as much as these steps do."""
         arrays = setting.arrays
         kept = {name: array for name, array in arrays.items() if name not in STEPS}
@@ -116,13 +116,13 @@ class StepsModel(EqualMembers):
         return replace(setting, model=self.converged, arrays=kept)
 
     def in_range(self, setting: Setting, compares: bool) -> None:
-        self.converged.in_range(self._stopped(setting), compares)
+        self.converged.in_range(self.stopped(setting), compares)
         batch, samples = (setting.arrays.get(name, np.inf) for name in ("batch_size", "samples"))
         if np.any(np.isfinite(batch) & (batch > samples)):
             raise ValueError("batch_size is more than samples; for a full batch, leave it out")
 
     def cautions(self, setting: Setting, compares: bool) -> Iterator[str]:
-        yield from self.converged.cautions(self._stopped(setting), compares)
+        yield from self.converged.cautions(self.stopped(setting), compares)
         if setting.arrays.keys() >= self.parameters.keys() - self.design.keys():
             curves = self._curves(setting)
             many, single = self._foreseen(curves, "largest_rate", curves.arrays["k"])
@@ -130,7 +130,9 @@ class StepsModel(EqualMembers):
                 curves.arrays["rate"], np.minimum(many, single) if compares else many
             )
             if (diverges := rates >= limits).any():
-                where = f" in {diverges.sum():,} of {rates.size:,} settings" if rates.size > 1 else ""
+                where = (
+                    f" in {diverges.sum():,} of {rates.size:,} settings" if rates.size > 1 else ""
+                )
                 yield (
                     f"SGD diverges{where}, so the error is inf. A rate of {rates[diverges][0]:.3g} "
                     f"is past the largest stable one, {limits[diverges][0]:.3g}"
@@ -155,5 +157,5 @@ class StepsModel(EqualMembers):
     def standard_errors(
         self, setting: Setting, baseline: Setting | None = None
     ) -> dict[str, Floats]:
-        sides = (self._stopped(side) for side in (setting, baseline or setting.single()))
+        sides = (self.stopped(side) for side in (setting, baseline or setting.single()))
         return super().standard_errors(setting) | self.converged.standard_errors(*sides)

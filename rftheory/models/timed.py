@@ -45,3 +45,8 @@ class Timed(Model):
             return {}
         times = (setting.arrays.get(name, np.inf) for name in self.parameters if is_time(name))
         return {"converges": any(np.isinf(time).any() for time in times)}
+
+    def decades(self, name: str) -> tuple[int, int]:
+        """A time acts as one over a ridge."""
+        first, last = self.search_decades
+        return (-last, -first) if is_time(name) else (first, last)

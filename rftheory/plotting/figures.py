@@ -71,4 +71,14 @@ def figure_4() -> Figure:
     return figure
 
 
-FIGURES: dict[int, Callable[[], Figure]] = {1: figure_1, 2: figure_2, 3: figure_3, 4: figure_4}
+def figure_time() -> Figure:
+    """Not in the paper: χ₂ against the budget and the time of gradient flow, with no ridge."""
+    figure = Figure(figsize=(6.4, 4.6), layout="constrained")
+    grid = phase_map(BUDGETS[::2], 10, 0, time=np.logspace(-1, 5, 201), fields=["chi"])
+    plot_phase_map(grid, figure.subplots())
+    return figure
+
+
+FIGURES: dict[str, Callable[[], Figure]] = {
+    "1": figure_1, "2": figure_2, "3": figure_3, "4": figure_4, "time": figure_time,
+}  # fmt: skip

@@ -44,6 +44,7 @@ def plot_phase_map(
     Colours are logarithmic over three decades below `limit`, by default the largest magnitude
     away from any spike, and linear through zero. A quantity that is never negative, such as
     "total", gets a sequential scale. `x` names the horizontal axis, which by default is the first.
+    Cells in which the ensemble's SGD diverges are grey.
     """
     field = drawable(dataset, quantity, axes=2)
     names, signed = [str(name) for name in field.dims], is_signed(field)
@@ -69,6 +70,11 @@ def plot_phase_map(
     edges = set_axis(ax, "x", field[x]), set_axis(ax, "y", field[y])
     # Infinite cells take the end colours; Matplotlib would leave them blank, like zero.
     finite = values.clip(-largest, largest) if sizes.size else np.sign(values)
+    if "rate" in dataset.coords and "total" in dataset and quantity != "largest_rate":
+        # Where even the members diverge, neither side wins.
+        is_lost = np.isinf(drawable(dataset, "total", axes=2).transpose(y, x).values)
+        finite = np.ma.masked_where(is_lost, finite)
+        ax.set_facecolor("0.75")
     mesh = ax.pcolormesh(*edges, finite, norm=norm, cmap=palette, rasterized=True)
     if signed and finite.min() < 0 < finite.max():
         # χ₁ = 0 by definition, which is no boundary between phases.

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rftheory.analysis import phase_map
 from rftheory.analysis.plan import Plan
 from rftheory.api.spectrum import Spectrum
 from rftheory.core.errors import PredictionWarning
@@ -15,7 +16,7 @@ from rftheory.plotting.maps import plot_curve
 
 
 def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
-    """A `Spectrum.plan`: the error against K at the given ridge and at each K's best."""
+    """A `Spectrum.plan`: the error against K as given, and with each K tuned."""
     if not isinstance(plan, Plan):
         raise ValueError("plan must come from Spectrum.plan")
     table = plan.table.replace(np.inf, np.nan)
@@ -25,13 +26,13 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
             "total",
             plan.best_k,
             style.GAIN_COLOUR,
-            f"at {style.assignment('ridge', plan.ridge)}; best",
+            f"at {style.assignment(plan.tuned, plan.given)}; best",
         ),
         (
             "tuned_total",
             plan.parallel_k,
             style.COST_COLOUR,
-            f"at the best $\\lambda$; within {100 * plan.tolerance:g}% up to",
+            f"at the best {style.LABELS[plan.tuned]}; within {100 * plan.tolerance:g}% up to",
         ),
     )
     for name, k, colour, label in curves:
@@ -75,9 +76,14 @@ def prediction_figure(
 
     k, rows = max(plan.best_k, 2), spectrum.rows or 0
     widest = 10 * max(plan.budget, k) if plan.samples <= rows else rows
-    widths = np.geomspace(min(max(k, plan.budget / 100), widest / 2), widest, 300)
+    widths = np.geomspace(
+        min(max(k, plan.budget / 100), widest / 2), widest, 80 if plan.training else 300
+    )
     with warnings.catch_warnings(action="ignore", category=PredictionWarning):
-        grid = spectrum.phase_map(widths, plan.samples, plan.ridge, [1, k])
+        grid = phase_map(
+            spectrum.sgd_model if plan.tuned == "iterations" else spectrum.model,
+            width=widths, samples=plan.samples, ridge=plan.ridge, k=[1, k], **plan.training,
+        )  # fmt: skip
     for members, colour in ((1, "black"), (k, style.GAIN_COLOUR)):
         total, error = (style.with_gaps(grid[n].sel(k=members)) for n in ("total", "total_se"))
         by_budget.plot(widths, total, color=colour, label=style.assignment("k", members))

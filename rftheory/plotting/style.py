@@ -16,6 +16,12 @@ LABELS = {name: f"${entry.symbol}$" for name, entry in TABLE.items() if entry.sy
 # From the Okabe–Ito palette, which colour-blind readers can tell apart.
 TERM_COLOURS = {"bias": "#0072B2", "samp": "#009E73", "init": "#CC79A7", "noise": "#E69F00"}
 GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
+_UNREMARKABLE = {
+    ("nonlinear", 0),
+    ("momentum", 0),
+    ("readout_variance", 0),
+    ("batch_size", math.inf),
+}
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -120,7 +126,7 @@ def assignment(name: str, value: float, digits: int = 3, symbol: str | None = No
         symbol = TABLE[name].symbol if name in TABLE else ""
     if not symbol:
         return as_text(value if isinstance(value, str) else f"{name} = {value:g}")
-    is_count = name == "k" or (name in ("width", "samples") and 100 <= value < 1e6)
+    is_count = name == "k" or (name in ("width", "samples", "iterations") and 100 <= value < 1e6)
     number = f"{value:.0f}" if is_count else f"{value:.{digits}g}"
     mantissa, _, exponent = (f"{value:.{digits - 1}e}" if 0 < value < 1e-3 else number).partition(
         "e"
@@ -143,7 +149,7 @@ def set_title(ax: Axes, dataset: xr.Dataset) -> None:
         for name, point in dataset.coords.items()
         if point.size == 1 and (name in PARAMETERS or "symbol" in point.attrs)
     ]
-    parts = [assignment_of(p) for p in fixed if (p.name, p.item()) != ("nonlinear", 0)]
+    parts = [assignment_of(p) for p in fixed if (p.name, p.item()) not in _UNREMARKABLE]
     parts[:0] = [as_text(dataset.attrs[n]) for n in ("model", "activation") if n in dataset.attrs]
     if not dataset.attrs.get("split", True):
         parts.append("full-width members")

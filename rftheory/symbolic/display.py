@@ -21,6 +21,9 @@ class _LinePrinter(StrPrinter):
     def _print_Symbol(self, expr: sp.Symbol) -> str:
         return notation(expr.name)[1]
 
+    def _print_AppliedUndef(self, expr: sp.Function) -> str:
+        return f"{notation(expr.name)[1]}({self.stringify(expr.args, ', ')})"
+
     def _print_Pow(self, expr: sp.Pow, rational: bool = False) -> str:
         if expr.exp.is_Integer and expr.exp > 0:
             base = self.parenthesize(expr.base, sp.printing.precedence.PRECEDENCE["Pow"])

@@ -229,7 +229,10 @@ def _training_module() -> str:
             (sgd.response, sgd.before, sgd.carry, sgd.momentum),
             {"response": sgd.NEXT_RESPONSE},
         ),
-        "next_moments": ((*sgd.MOMENTS, sgd.kick, sgd.carry, *optimiser), _named(sgd.next_moments())),
+        "next_moments": (
+            (*sgd.MOMENTS, sgd.kick, sgd.carry, *optimiser),
+            _named(sgd.next_moments()),
+        ),
         "remains": ((sgd.z, sgd.r, sgd.gain), sgd.REMAINS),
         "traces": ((sgd.z, df, sgd.t, b, N), sgd.TRACES),
         "limit": ((sgd.reach, sgd.r, sgd.momentum), {"step": sgd.limit()}),

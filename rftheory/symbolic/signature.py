@@ -10,7 +10,7 @@ import sympy as sp
 
 from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import DESIGN, PARAMETERS
+from rftheory.core.parameters import DESIGN, PARAMETERS, STEPS
 from rftheory.symbolic import conditions
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
@@ -18,7 +18,12 @@ from rftheory.symbolic.named import every_name
 from rftheory.symbolic.quantities import AtFixedPoint
 from rftheory.symbolic.spectrum_forms import GaussianForm
 
-_DEFAULTS = {name: entry.default for name, entry in PARAMETERS.items() if entry.default is not None}
+# A formula has no use for the defaults of training, and a user's symbol may share such a name.
+_DEFAULTS = {
+    name: entry.default
+    for name, entry in PARAMETERS.items()
+    if entry.default is not None and name not in ("time", *STEPS)
+}
 _BUDGETS = {"p_over_n", "p_over_d"}
 _MOMENTS = {"mu1", "mu_star"}
 _PARAMETERS = {symbol.name: symbol for symbol in sym.PARAMETERS}
@@ -27,6 +32,10 @@ _HINTS = dict.fromkeys(_MOMENTS, ". Give the moments as activation=(mu1, mu_star
     (*DESIGN, "split"),
     ". A formula has its design built in; pass another to derive, such as "
     "rftheory.Ensemble.equal(subsample=derive().symbols.subsample)",
+)
+_HINTS["time"] = (
+    ". This formula is for a fit that has converged; use rftheory.risk(time=…), or the series "
+    "derive().short_time()"
 )
 
 

@@ -35,6 +35,7 @@ NOTATION = {
     "readout_variance": ("v", "v"),
     "from_start": (r"\xi_{\mathrm{start}}", "ξ_start"),
     "from_batches": (r"\xi_{\mathrm{batches}}", "ξ_batches"),
+    "phi": (r"\phi", "φ"),
     "psi": (r"\psi", "ψ"),
     "alpha": (r"\alpha", "α"),
     "beta": (r"\beta", "β"),
@@ -106,11 +107,11 @@ def positive(names: str) -> list[sp.Symbol]:
 # What a user chooses.
 p_over_n, p_over_d, n_over_d, ridge, k = positive("p_over_n p_over_d n_over_d ridge k")
 signal, noise_std, nonlinear, mu1, mu_star = positive("signal noise_std nonlinear mu1 mu_star")
-width, samples, input_dim, subsample = positive("width samples input_dim subsample")
+width, samples, input_dim, subsample, time = positive("width samples input_dim subsample time")
 split, shared_features = (Notated(name, nonnegative=True) for name in ("split", "shared_features"))
 PARAMETERS = (
     p_over_n, p_over_d, n_over_d, width, samples, input_dim, ridge, k, subsample, shared_features,
-    signal, noise_std, nonlinear, mu1, mu_star, split,
+    time, signal, noise_std, nonlinear, mu1, mu_star, split,
 )  # fmt: skip
 
 # Any spectrum: sizes, the effective ridge, and the positive quantities that the terms are made of.

@@ -86,9 +86,9 @@ def steps() -> Steps:
 
     return Steps((
         Step(
-            "Run heavy-ball SGD on one eigenvalue z of M = ΦᵀΦ/(Np), with r = λ/D and C outputs. g is "
-            "its response to one unit of gradient, φ sums the responses, and ρ is what is left of "
-            "the start.",
+            "Run heavy-ball SGD on one eigenvalue z of M = ΦᵀΦ/(Np), with r = λ/D and C "
+            "outputs. g is its response to one unit of gradient, φ sums the responses, and ρ is "
+            "what is left of the start.",
             (
                 equation(step, rate * STEP_PER_RATE), equation(g(0), 0), equation(g(1), step),
                 equation(g(n + 1), recursion), equation(phi(n), sp.Sum(g(i), (i, 0, n))),

@@ -59,7 +59,9 @@ def test_derive(run_command, tmp_path, d):
 
 def test_figures(run_command, tmp_path):
     run_command("figures --out redrawn")
-    images = [matplotlib.image.imread(tmp_path / f"redrawn/figure-{n}.png") for n in range(1, 5)]
+    images = [
+        matplotlib.image.imread(tmp_path / f"redrawn/figure-{n}.png") for n in (*"1234", "time")
+    ]
     assert all(image.std() > 0.05 for image in images)
 
 
@@ -121,3 +123,20 @@ def test_mixture(run_command, tmp_path):
     assert "test error" in run_command("mixture --spectrum law.json --width 5,9,9 --samples 20")
     assert "only with --spectrum" in run_command("mixture --width 5,9", status=2)
     assert "weights lists 3" in run_command("mixture --p-over-n 1,2 --weights 0,0,1", status=2)
+
+
+def test_training_is_an_option(run_command, tmp_path):
+    found = json.loads(run_command("risk --p-over-n 1 --n-over-d 1 --ridge 0 --time 10 --json"))
+    assert found["bias"] == pytest.approx(0.349788431, abs=1e-9)
+    assert "short time" in run_command("derive --time")
+    law = rf.Spectrum.power_law(60)
+    law.save(tmp_path / "law.json")
+    point = "risk --spectrum law.json --width 50 --samples 100 --rate 0.01"
+    found = json.loads(run_command(f"{point} --iterations 50 --batch-size 5 --json"))
+    assert found["total"] == pytest.approx(
+        law.risk(50, 100, 1e-2, training=rf.SGD(0.01, 50, 5)).total
+    )
+    assert "--iterations is missing" in run_command(point, status=2)
+    assert "give only one" in run_command(f"{point} --time 3", status=2)
+    assert "only with --spectrum" in run_command("risk --rate 0.1", status=2)
+    assert "both --rate and --iterations" in run_command("predict --rate 0.1", status=2)

@@ -53,7 +53,7 @@ def _on_data(measured: xr.Dataset, samples: xr.Variable) -> xr.Dataset:
 
 def _kernel(result: xr.Dataset) -> tuple[Any, Any]:
     """The trace of the features' kernel, and its rank. Linear features span at most the inputs."""
-    if "mu1" in result.attrs:
+    if "spectrum" not in result.attrs:
         return result.mu1**2 + result.mu_star**2, np.inf if result.mu_star else result.input_dim
     spectrum = spectrum_of(result)
     modes = spectrum.multiplicity[spectrum.eigenvalues > 0].sum()
@@ -64,9 +64,21 @@ def _rank(result: xr.Dataset) -> xr.DataArray:
     return xr.ufuncs.minimum(result.member_width, _kernel(result)[1])
 
 
+def _regularisation(result: xr.Dataset) -> xr.DataArray:
+    """A member's ridge, plus the one that stopping early amounts to."""
+    time = result.coords.get("time", np.inf)
+    if "iterations" in result.coords:
+        # Gaussian inputs and given spectra have one output.
+        step = 2 * result.member_width * result.rate / (1 - result.momentum)
+        time = (step * result.iterations / result.input_dim).where(~result.is_solved, np.inf)
+    with np.errstate(divide="ignore"):
+        return of_member(result, "ridge") + 1 / time
+
+
 def _shares(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     """The relative errors from the finite-size shift of the peak, and from the modes left out."""
-    width, samples, ridge = (of_member(result, name) for name in ("width", "samples", "ridge"))
+    width, samples = (of_member(result, name) for name in ("width", "samples"))
+    ridge = _regularisation(result)
     # Lower bounds on the product and the sum of the gaps p − df and N − df, for any spectrum.
     pull = _kernel(result)[0] * result.input_dim * (1 / width + 1 / samples)
     product = width * samples * (1 - pull / (ridge + pull))
@@ -117,10 +129,10 @@ def _at_finite_size(result: xr.Dataset, measured: xr.Dataset) -> xr.Dataset:
 
 def has_mean(result: xr.Dataset) -> xr.DataArray:
     """A ridgeless fit to a nearly square matrix has errors too heavy-tailed for an average."""
-    if result.attrs.get("kind") not in ("ridge", "finite-size"):
+    if result.attrs.get("kind") not in ("ridge", "sgd", "finite-size"):
         return xr.DataArray(True)
     is_far = abs(_rank(result) - of_member(result, "samples")) > _NO_MEAN_WITHIN
-    return (of_member(result, "ridge") > 0) | is_far
+    return (_regularisation(result) > 0) | is_far
 
 
 def unit_of_error(result: xr.Dataset, objective: str) -> xr.DataArray:

@@ -9,6 +9,7 @@ import xarray as xr
 from rftheory.core.errors import unknown_name
 from rftheory.validation.judging.gaps import fit_gaps
 from rftheory.validation.judging.predictions import Predictor, Theory, has_theory
+from rftheory.validation.judging.recipes import is_by_steps, with_recipe
 from rftheory.validation.judging.reports import describe
 from rftheory.validation.judging.sizes import between_widths, is_single
 from rftheory.validation.judging.verdict import compare
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _MOST_CURVES = 12
 _MARKERS = "o^sDv*"
+_Curve = tuple[xr.Dataset, xr.Dataset | None]
+"""A result along its widths, and the theory between them."""
 
 
 def plot_simulation(
@@ -34,8 +37,6 @@ def plot_simulation(
     Each K, and each value on any further axis, is a curve. A cross near the top marks a cell
     in which SGD diverged. `theory` is as in `compare`.
     """
-    from rftheory.plotting import style
-
     quantities = [str(name) for name in result.data_vars if f"{name}_se" in result]
     if quantity not in quantities:
         raise ValueError(unknown_name("quantity", quantity, quantities))
@@ -43,15 +44,37 @@ def plot_simulation(
         raise ValueError(
             "result must come from simulate_ridge or simulate_sgd, with its width axis"
         )
-    others = [str(name) for name in result[quantity].dims if name != "width"]
+    return _draw(result, _curves(result, theory), ax, quantity, legend)
+
+
+def _curves(result: xr.Dataset, theory: "Theory | None") -> list[_Curve]:
+    result = with_recipe(result)
+    others = [str(name) for name in result.total.dims if name != "width"]
     indices = list(itertools.product(*(range(result.sizes[name]) for name in others)))
     if len(indices) > _MOST_CURVES:
         raise ValueError(f"result has {len(indices)} curves; pick up to {_MOST_CURVES} with .sel()")
 
-    ax, is_judged = style.axes_or_new(ax), theory is not None or has_theory(result)
+    found: list[_Curve] = []
+    for index in indices:
+        curve, line = result.isel(dict(zip(others, index, strict=True))).sortby("width"), None
+        if theory is not None or has_theory(result):
+            fine = between_widths(curve, 60 if is_by_steps(result) else 400)
+            predictor = Predictor.of(curve) if theory is None else Predictor.of(curve, theory)
+            line = predictor.expected(fine).assign_coords(
+                budget=(fine.width / fine.samples).variable
+            )
+        found.append((curve, line))
+    return found
+
+
+def _draw(
+    result: xr.Dataset, curves: list[_Curve], ax: "Axes | None", quantity: str, legend: bool
+) -> "Axes":
+    from rftheory.plotting import style
+
+    ax, others = style.axes_or_new(ax), [str(name) for name in result.total.dims if name != "width"]
     colours = [*(f"C{number}" for number in range(10)), "black", "navy"]
-    for number, index in enumerate(indices):
-        curve = result.isel(dict(zip(others, index, strict=True))).sortby("width")
+    for number, (curve, line) in enumerate(curves):
         # χ₁ is zero, but keeps its colour, so that colours mean the same in every panel.
         if quantity == "chi" and is_single(curve).all() and not is_single(result).all():
             continue
@@ -60,13 +83,10 @@ def plot_simulation(
         ax.errorbar(
             budgets, curve[quantity], 2 * curve[f"{quantity}_se"], color=colour, label=label,
             marker=_MARKERS[number % len(_MARKERS)], markersize=3, elinewidth=0.8, linewidth=0.8,
-            linestyle="none" if is_judged else ":",
+            linestyle=":" if line is None else "none",
         )  # fmt: skip
-        if is_judged:
-            fine = between_widths(curve, 400)
-            predictor = Predictor.of(curve) if theory is None else Predictor.of(curve, theory)
-            line = style.with_gaps(predictor.expected(fine)[quantity])
-            ax.plot(fine.width / fine.samples, line, color=colour, linewidth=1)
+        if line is not None and quantity in line:
+            ax.plot(line.budget, style.with_gaps(line[quantity]), color=colour, linewidth=1)
         if "diverged" in curve and curve.diverged.any():
             lost = budgets[curve.diverged.values > 0]
             ax.plot(
@@ -82,7 +102,7 @@ def plot_simulation(
     ax.set(xscale="log", xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(result[quantity]))
     ax.xaxis.set_minor_formatter("")
     if legend and others:
-        ax.legend(fontsize="small", ncols=1 + len(indices) // 6)
+        ax.legend(fontsize="small", ncols=1 + len(curves) // 6)
     return ax
 
 
@@ -137,18 +157,19 @@ def report_figure(result: xr.Dataset) -> "Figure":
                 )
         quantities = ["total", "bias", "variance", "chi", "samp", "init", "noise", "train"]
         quantities += ["p", "px", "x_noise", "px_noise"] if "px" in result else []
-        rows = len(quantities) // 4
+        rows, curves = len(quantities) // 4, _curves(result, None)
         figure = Figure(figsize=(16, 3.75 * rows), layout="constrained")
         for ax, quantity in zip(figure.subplots(rows, 4).flat, quantities, strict=True):
             if quantity.endswith("noise") and not result.noise_std:
                 ax.text(0.5, 0.5, "no label noise was added", ha="center", transform=ax.transAxes)
                 ax.set_axis_off()
             else:
-                plot_simulation(result, ax, quantity=quantity, legend=False)
+                _draw(result, curves, ax, quantity, legend=False)
         handles, labels = figure.axes[0].get_legend_handles_labels()
         figure.legend(handles, labels, loc="outside lower center", ncols=4)
     if has_theory(result):
         notes.append("lines are fits" if "input_dim" in result.dims else "lines are the theory")
+        notes[-1] += " of fresh batches" if is_by_steps(result) else ""
     if "diverged" in result and result.diverged.any():
         notes.append("crosses mark divergence")
     notes += [

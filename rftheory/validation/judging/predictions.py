@@ -16,6 +16,8 @@ from rftheory.core.model import Model, Setting
 from rftheory.core.results import Risk
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.models.spectra import storage
+from rftheory.models.steps import StepsModel
+from rftheory.validation.judging.recipes import is_by_steps
 from rftheory.validation.judging.sizes import MIXTURE, is_on_data, of_member, single_of
 
 if TYPE_CHECKING:
@@ -26,18 +28,20 @@ Theory: TypeAlias = "Callable[..., Risk[Any]] | Spectrum | Model | Derivation"
 
 def has_theory(result: xr.Dataset) -> bool:
     """Whether one of the package's own models describes the result."""
-    if result.attrs.get("kind") not in ("ridge", "finite-size") or "own_design" in result.attrs:
+    kinds = ("ridge", "sgd", "finite-size")
+    if result.attrs.get("kind") not in kinds or "own_design" in result.attrs:
         return False
-    if is_on_data(result):
+    if is_on_data(result) or is_by_steps(result):
         return "spectrum" in result.attrs
     return bool(result.attrs["weight_variance"] == 1)
 
 
 def spectrum_of(result: xr.Dataset) -> Spectrum:
-    """The spectrum that a ridge simulation carries: the given one, or its training rows'."""
+    """The spectrum that a simulation carries: the given one, or that of its inputs."""
     if not isinstance(result, xr.Dataset) or "spectrum" not in result.attrs:
         raise ValueError(
-            "result has no spectrum; it must come from simulate_ridge with data or spectrum"
+            "result has no spectrum; it must come from simulate_sgd, or from simulate_ridge with "
+            "data or spectrum"
         )
     return _parsed(result.attrs["spectrum"])
 
@@ -72,29 +76,28 @@ class Predictor:
             raise ValueError(
                 "this result is of your own design; pass rftheory.derive(design) as theory"
             )
-        if result.attrs.get("kind") == "ridge" and (
-            is_on_data(result) or "spectrum" in result.attrs
-        ):
+        is_ridge = result.attrs.get("kind") == "ridge"
+        if is_by_steps(result) or (is_ridge and (is_on_data(result) or "spectrum" in result.attrs)):
             theory = spectrum_of(result) if theory is risk and has_theory(result) else theory
             if not isinstance(theory, Spectrum):
                 raise ValueError(
-                    "beyond Gaussian inputs the theory needs a spectrum; simulate again so that "
-                    "the result carries one, or pass Spectrum.from_data(x * weight_variance**0.5, "
-                    "y, activation) as theory"
+                    "for SGD or a data set the theory needs a spectrum; simulate again so that "
+                    "the result carries one, or pass Spectrum.from_data or Spectrum.gaussian, with "
+                    "the result's activation and weight_variance, as theory"
                 )
         elif not has_theory(result):
             raise ValueError(
-                "the theory covers ridge regression on a data set, or on Gaussian inputs with "
-                "weight_variance=1; result must come from such a simulate_ridge or finite_size. "
+                "the theory covers SGD, and ridge regression on a data set or on Gaussian inputs "
+                "with weight_variance=1; result must come from such a simulation. "
                 "Judge any other result by a Model of your own"
             )
         if isinstance(theory, Spectrum):
-            return cls(theory.model, spectrum=theory)
+            return cls(theory.sgd_model if is_by_steps(result) else theory.model, spectrum=theory)
         return cls(GAUSSIAN, function=None if theory is risk else theory)
 
     def expected(self, result: xr.Dataset) -> xr.Dataset:
         """Each output, and χ. Past a spectrum's rows they are infinite."""
-        terms = self._outputs(result)
+        terms = self.outputs(result)
         if "training_rows" in result.attrs and {"bias", "samp"} <= terms.keys():
             # Training sets drawn from one pool overlap, so this share of ξ_Samp shows as bias.
             overlap = int(result.samples) / result.attrs["training_rows"]
@@ -106,7 +109,7 @@ class Predictor:
         if self.model.comparisons:
             objective = self.model.objective
             with np.errstate(invalid="ignore"):
-                terms["chi"] = self._outputs(single_of(result), True)[objective] - terms[objective]
+                terms["chi"] = self.outputs(single_of(result), True)[objective] - terms[objective]
         return terms
 
     def standard_errors(self, result: xr.Dataset) -> xr.Dataset:
@@ -114,7 +117,16 @@ class Predictor:
         setting, like = self._setting(result)
         single = self._setting(single_of(result))[0].single() if self.model.comparisons else None
         errors = self.model.standard_errors(setting, single)
-        return xr.Dataset({name: (like.dims, value) for name, value in errors.items()})
+        found = xr.Dataset({name: (like.dims, value) for name, value in errors.items()})
+        if (solved := self._solved(result)) is None:
+            return found
+        return _replaced(found, result.is_solved, solved.standard_errors(result))
+
+    def _solved(self, result: xr.Dataset) -> "Predictor | None":
+        """For the ridge settings of an SGD study, if it has any."""
+        if isinstance(self.model, StepsModel) and np.any(result.coords.get("is_solved", False)):
+            return Predictor(self.model.converged, spectrum=self.spectrum)
+        return None
 
     def is_answered(self, result: xr.Dataset) -> xr.DataArray:
         """A spectrum of M rows says nothing where both a member's width and N are past M."""
@@ -143,14 +155,16 @@ class Predictor:
         both = setting.with_arrays(
             **{n: np.stack(np.broadcast_arrays(*(s[n] for s in sides))) for n in names}
         )
-        yield from self.model.cautions(both, compares=False)
+        # The verdict has its own words for divergence.
+        both = self.model.stopped(both) if isinstance(self.model, StepsModel) else both
+        yield from both.model.cautions(both, compares=False)
 
     def terms(self, result: xr.Dataset) -> list[str]:
         """What this theory predicts of the result."""
         extras = self.model.extras if self.function is None else ()
         return [*self.model.outputs, *(name for name in extras if name in result)]
 
-    def _outputs(self, result: xr.Dataset, is_single: bool = False) -> xr.Dataset:
+    def outputs(self, result: xr.Dataset, is_single: bool = False) -> xr.Dataset:
         (setting, like), names = self._setting(result), self.terms(result)
         if self.function is None:
             found = evaluate(setting.single() if is_single else setting, names, allows_nan=True)
@@ -165,6 +179,8 @@ class Predictor:
         terms = xr.Dataset(
             {n: (like.dims, np.broadcast_to(v, like.shape)) for n, v in found.items()}
         )
+        if (solved := self._solved(result)) is not None:
+            terms = _replaced(terms, result.is_solved, solved.outputs(result, is_single))
         return terms.where(self.is_answered(result).drop_vars(like.dims, errors="ignore"), np.inf)
 
     def _of_mixtures(self, result: xr.Dataset) -> Setting:
@@ -183,6 +199,7 @@ class Predictor:
                 factors < np.inf, np.inf
             ),
             "weight": weights,
+            "time": xr.zeros_like(weights) + result.coords.get("time", np.inf),
         }.items():
             known |= {f"{name}_{i + 1}": values.isel(member=i).variable for i in range(members)}
         model = self.spectrum.mixture_model(members) if self.spectrum else mixture_model(members)
@@ -223,6 +240,12 @@ class Predictor:
         like = result[model.objective]
         arrays = {name: array.variable.set_dims(like.sizes).values for name, array in given.items()}
         return model.bind(arrays | chosen), like
+
+
+def _replaced(found: xr.Dataset, where: xr.DataArray, others: xr.Dataset) -> xr.Dataset:
+    return found.assign({
+        name: found[name].where(~where.variable, others[name].variable) for name in others
+    })  # fmt: skip
 
 
 # For each term, the signs with which a share of it moves when training sets come from one pool.

@@ -15,6 +15,7 @@ HEADLINES = {
     "fail": "FAILED",
     "inconclusive": "INCONCLUSIVE",
     "diverged": "DIVERGED",
+    "not judged": "NOT JUDGED",
 }
 
 

@@ -6,6 +6,7 @@ import xarray as xr
 from rftheory.validation.judging.gaps import fit_gaps
 from rftheory.validation.judging.plots import report_figure
 from rftheory.validation.judging.predictions import has_theory
+from rftheory.validation.judging.recipes import is_by_steps
 from rftheory.validation.judging.reports import Report, describe
 from rftheory.validation.judging.sizes import is_on_data
 from rftheory.validation.judging.verdict import compare
@@ -13,26 +14,27 @@ from rftheory.validation.judging.verdict import compare
 
 def report(result: xr.Dataset) -> Report:
     tables: dict[str, pd.DataFrame] = {}
+    outcome, parts = "not judged", []
     if has_theory(result):
         verdict = compare(result)
         tables["terms"] = verdict.table.reset_index(names="term")
-        outcome, text = verdict.outcome, repr(verdict)
-    else:
-        diverged = int((result.diverged > 0).sum()) if "diverged" in result else 0
+        outcome, parts = verdict.outcome, [repr(verdict)]
+    if not has_theory(result) or is_by_steps(result):
         tables["advantage"] = _signs_of_advantage(result)
-        outcome = "diverged" if diverged else "not judged"
-        text = "Widths at which χ_K differs from zero by two standard errors:\n"
-        text += tables["advantage"].to_string(index=False)
-        if diverged:
-            text += f"\nSGD diverged in {diverged} cells."
-        elif "own_design" in result.attrs:
-            text += "\nTo judge it, call validation.compare(result, rftheory.derive(design))."
-        elif result.kind == "ridge" and is_on_data(result):
-            text += (
-                "\nThe result holds no spectrum to judge it by; running its study again adds one."
-            )
-        else:
-            text += "\nThe theory does not cover this study."
+        parts.append(
+            "Widths at which χ_K differs from zero by two standard errors:\n"
+            + tables["advantage"].to_string(index=False)
+        )
+    text = "\n\n".join(parts)
+    if diverged := int((result.diverged > 0).sum()) if "diverged" in result else 0:
+        outcome = "fail" if outcome == "fail" else "diverged"
+        text += f"\nSGD diverged in {diverged} cells."
+    if "own_design" in result.attrs:
+        text += "\nTo judge it, call validation.compare(result, rftheory.derive(design))."
+    elif not has_theory(result) and (is_by_steps(result) or is_on_data(result)):
+        text += "\nThe result holds no spectrum to judge it by; running its study again adds one."
+    elif not has_theory(result):
+        text += "\nThe theory does not cover this study."
     if "input_dim" in result.dims:
         gaps = fit_gaps(result)
         tables["gaps"] = gaps.reset_index(names="term")

@@ -1,5 +1,8 @@
 """Simulate a few rows of a plan on a data set's held-out rows."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from rftheory.activations import resolution
@@ -7,7 +10,7 @@ from rftheory.activations.resolution import ActivationLike
 from rftheory.analysis.plan import Plan
 from rftheory.core import checks
 from rftheory.data import Data
-from rftheory.validation.ridge.simulations import simulate_ridge
+from rftheory.validation.ridge.simulations import simulate_ridge, simulate_sgd
 
 
 def check_plan(
@@ -19,7 +22,7 @@ def check_plan(
 ) -> pd.DataFrame:
     """Predicted beside measured test errors, for the models that the plan speaks of.
 
-    Those are K = 1, 2 and the best K at the plan's ridge, and K = 1 and `parallel_k` at their best.
+    Those are K = 1, 2 and the best K as asked, and K = 1 and `parallel_k` at their best.
     Pass `activation` only if the spectrum's was not given by name.
     """
     if not isinstance(plan, Plan) or plan.noise_std or plan.activation is None:
@@ -28,14 +31,20 @@ def check_plan(
     if resolved.name != plan.activation:
         raise ValueError(f"activation is {resolved.name}, but the plan is for {plan.activation}")
     given = sorted({1, min(2, len(plan.table)), plan.best_k})
-    points = [(plan.ridge, given, "total")]
-    points += [(plan.best_ridge[k], [k], "tuned_total") for k in sorted({1, plan.parallel_k})]
+    best = plan.table[f"best_{plan.tuned}"]
+    points = [(plan.given, given, "total")]
+    points += [(best[k], [k], "tuned_total") for k in sorted({1, plan.parallel_k})]
     rows, samples = [], checks.whole_number("samples", plan.samples)
-    for ridge, ks, column in points:
-        if ridge == float("inf"):
+    simulate: Any = simulate_sgd if plan.tuned == "iterations" else simulate_ridge
+    fixed: dict[str, Any] = {"ridge": plan.ridge, **plan.training}
+    if plan.tuned == "iterations":
+        batch_size = min(fixed["batch_size"], samples)
+        fixed |= {"batch_size": batch_size, "batches": "fresh", "weight_variance": 1}
+    for value, ks, column in points:
+        if value == float("inf") or (plan.tuned == "iterations" and value == 0):
             continue
-        result = simulate_ridge(
-            data=data, samples=samples, widths=[plan.budget], ks=ks, ridge=ridge,
+        result = simulate(
+            data=data, samples=samples, widths=[plan.budget], ks=ks, **fixed | {plan.tuned: value},
             activation=resolved, trials=trials, seed=seed, test_points=2000, spectrum_rows=0,
         ).isel(width=0)  # fmt: skip
         for k in ks:
@@ -46,6 +55,6 @@ def check_plan(
                 measured.total,
                 measured.total_se,
             )
-            rows.append((k, ridge, *map(float, errors)))
-    names = ["k", "ridge", "predicted", "predicted_se", "measured", "measured_se"]
-    return pd.DataFrame(rows, columns=names).drop_duplicates(["k", "ridge"], ignore_index=True)
+            rows.append((k, value, *(np.asarray(error).item() for error in errors)))
+    names = ["k", plan.tuned, "predicted", "predicted_se", "measured", "measured_se"]
+    return pd.DataFrame(rows, columns=names).drop_duplicates(names[:2], ignore_index=True)

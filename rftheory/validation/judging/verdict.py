@@ -11,8 +11,8 @@ from rftheory.api.gaussian import risk
 from rftheory.api.spectrum import Spectrum
 from rftheory.core import checks
 from rftheory.core.text import wrapped
-from rftheory.validation.judging import allowances
-from rftheory.validation.judging.predictions import Predictor, Theory
+from rftheory.validation.judging import allowances, recipes
+from rftheory.validation.judging.predictions import Predictor, Theory, has_theory
 from rftheory.validation.judging.reports import HEADLINES
 from rftheory.validation.judging.sizes import is_single, single_of
 
@@ -41,7 +41,12 @@ class Verdict:
 
     @property
     def outcome(self) -> str:
-        """Pass, fail, or inconclusive if the check could have missed half of the total."""
+        """Pass, fail, or inconclusive if the check could have missed half of the total.
+
+        It is "not judged" if the theory of SGD applies in none of the cells.
+        """
+        if not self.table.cells.sum():
+            return "not judged"
         if self.table.failed.sum():
             return "fail"
         return "pass" if self.table.verdict[self.objective] == "pass" else "inconclusive"
@@ -109,19 +114,27 @@ def _judged_terms(result: xr.Dataset, predictor: Predictor) -> list[str]:
     return [name for name in measured if not (name == "variance" and has_parts)]
 
 
+def _own_predictor(result: xr.Dataset, predictor: Predictor) -> Predictor | None:
+    """That of an SGD result's own spectrum. A result that has none borrows the given one."""
+    if has_theory(result):
+        return Predictor.of(result)
+    return predictor.spectrum and Predictor.of(result, predictor.spectrum)
+
+
 def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> Verdict:
     """Whether each term of a simulation agrees with the theory in every cell.
 
     A cell fails if its gap exceeds a multiple of its standard error plus an allowance, or if either
     side is not a finite number. The multiple is Student's t at level `alpha` over all cells
     together (Bonferroni). The allowance comes from the simulation alone. Cells at the ridgeless
-    peak, whose mean does not exist, and cells past a spectrum's rows, are skipped and counted.
+    peak, whose mean does not exist, and cells past a spectrum's rows, are skipped and counted. So
+    are cells of SGD near its stability limit, or in shuffled epochs whose batch noise matters.
 
     `theory` may be a `Model`, a `Spectrum` or a derivation, which is asked at the result's
     coordinates. It may also be a function, called as `rftheory.risk` is, with each member's width
     and `split=False`. If the result carries a spectrum, that is the default.
     """
-    predictor = Predictor.of(result, theory)
+    predictor, result = Predictor.of(result, theory), recipes.with_recipe(result)
     if (alpha := checks.positive("alpha", alpha)) >= 1:
         raise ValueError(f"alpha must be below 1; got {alpha}")
     terms, objective = _judged_terms(result, predictor), predictor.model.objective
@@ -158,7 +171,13 @@ def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> V
             "use a positive ridge, or raise spectrum_rows"
         )
 
-    critical = float(stats.t.isf(alpha / (2 * int(cells.judged.sum())), result.trials - 1))
+    if recipes.is_by_steps(result) and (own := _own_predictor(result, predictor)):
+        foreseen = [own.outputs(side) for side in sides]
+        reasons = map(recipes.outside_theory, sides, foreseen)
+        cells["judged"] &= for_each_term(*(~(why["limit"] | why["shuffled"]) for why in reasons))
+        notes += tuple(recipes.notes(result, foreseen[0]))
+
+    critical = float(stats.t.isf(alpha / (2 * max(int(cells.judged.sum()), 1)), result.trials - 1))
     rounding = _ROUNDING * allowances.unit_of_error(result, objective).variable
     noise = critical * xr.ufuncs.hypot(cells.se, cells.theory_se)
     cells["gap"] = cells.estimate - cells.theory

@@ -224,7 +224,9 @@ class Designs:
             def padded(values: Any, filling: float) -> Floats:
                 return np.append(values, np.full(most, filling))[:most]
 
-            found["mixture_width"] = over_cells([padded(c.widths, 1) for c in self.cells], member=most)
+            found["mixture_width"] = over_cells(
+                [padded(c.widths, 1) for c in self.cells], member=most
+            )
             for name, filling in (("ridge_factor", 1), ("weight", 0)):
                 rows = [padded(table.get(f"{name}s", ()), filling) for table in tables]
                 found[f"mixture_{name}"] = ("design", "member"), rows

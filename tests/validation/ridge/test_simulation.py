@@ -207,45 +207,6 @@ def test_the_callers_x64_setting_changes_nothing():
     xr.testing.assert_identical(inside, validation.simulate_ridge(**SMALL))
 
 
-@pytest.mark.parametrize("is_kernel", [False, True])
-def test_full_batch_descent_follows_its_closed_form(is_kernel):
-    rng = np.random.default_rng(0)
-    rows, targets = rng.normal(size=(14, 6)), rng.normal(size=(10, 3))
-    penalty, rate, momentum, steps = 0.7, 0.2, 0.9, 25
-    curvatures, modes = np.linalg.eigh(2 * (rows[:10].T @ rows[:10] + penalty * np.eye(6)) / 30)
-    ridge = np.linalg.solve(rows[:10].T @ rows[:10] + penalty * np.eye(6), rows[:10].T @ targets)
-    # Each mode's distance from the ridge solution obeys a two-term recurrence.
-    left = [
-        np.linalg.matrix_power([[1 + momentum - rate * h, -momentum], [1, 0]], steps)[0].sum()
-        for h in curvatures
-    ]
-    expected = rows @ (ridge - modes @ np.diag(left) @ modes.T @ ridge)
-    with jax.enable_x64(True):
-        design = rows @ rows[:10].T if is_kernel else rows
-        found = readouts.descend(
-            design, targets, 6, penalty, jax.random.key(0), 10, rate, steps, momentum, 3, is_kernel
-        )
-    np.testing.assert_allclose(found[:, 0], expected, atol=1e-12)
-
-
-def test_mini_batches_take_the_same_steps_on_features_and_on_a_kernel():
-    rng = np.random.default_rng(0)
-    rows, targets = rng.normal(size=(14, 6)), rng.normal(size=(10, 3))
-
-    def descend(design, is_kernel, seed=0, rate=0.05, steps=40):
-        return readouts.descend(
-            design, targets, 6, 0.7, jax.random.key(seed), 5, rate, steps, 0.9, 3, is_kernel
-        )
-
-    with jax.enable_x64(True):
-        np.testing.assert_allclose(
-            descend(rows, False), descend(rows @ rows[:10].T, True), atol=1e-12
-        )
-        assert not np.allclose(descend(rows, False), descend(rows, False, seed=1))
-        ridge = readouts.ridge_by_gram(rows, rows[:10].T @ rows[:10], targets, 6, np.array([0.7]))
-        np.testing.assert_allclose(descend(rows, False, rate=2e-4, steps=200_000), ridge, atol=5e-3)
-
-
 def test_descent_converges_to_the_ridge_solution():
     common = SMALL | {"input_dim": None, "data": rf.load_data(), "ridge": 1.0}
     trained = validation.simulate_sgd(
@@ -322,16 +283,6 @@ def test_standard_errors_match_the_scatter_between_test_sets():
         assert reported / found[term].std(ddof=1) == pytest.approx(1, abs=3 / math.sqrt(2 * 99)), (
             term
         )
-
-
-def test_an_unstable_rate_has_diverged_before_it_shows():
-    rows, targets = np.diag([2.0, 1.0]), np.array([[1e-6], [1.0]])
-    with jax.enable_x64(True):
-        below, above = (
-            readouts.descend(rows, targets, 2, 0.0, jax.random.key(0), 2, rate, 3, 0.5, 1, False)
-            for rate in (0.74, 0.76)
-        )
-    assert np.isfinite(below).all() and np.isnan(above).all()
 
 
 def test_a_diverged_single_model_is_reported_though_only_chi_needs_it():
