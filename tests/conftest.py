@@ -13,6 +13,11 @@ from rftheory.cli import main
 matplotlib.use("Agg")
 # Several test processes share one GPU, if there is one.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The tests run small arrays, so their time goes to compiling. These flags halve it.
+_QUICK_TO_COMPILE = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+if jax.__version_info__ < (0, 11):
+    _QUICK_TO_COMPILE += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _QUICK_TO_COMPILE)
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -23,7 +23,7 @@ def tuned_name(given: Collection[str]) -> str:
 
 def _best(given: Setting, name: str) -> np.ndarray:
     if name == "iterations":
-        last = given.arrays[name]
+        last = float(given.arrays[name])
         stops = np.minimum(np.geomspace(1, max(last, 1), _STOPS).round(), last)
         curves = given.rows(slice(None)).with_arrays(iterations=stops)
         totals = evaluate(curves, ["total"])["total"]

@@ -164,7 +164,7 @@ class Spectrum(Modes):
         return StepsModel(self.model)
 
     def _ask(
-        self, function: Callable[..., Any], *names: str, training: SGD | None = None, **values: Any
+        self, function: Callable[..., Any], *names: str, training: Any = None, **values: Any
     ) -> Any:
         """Call one of the functions of `analysis` with the model that `training` calls for."""
         if training is None:

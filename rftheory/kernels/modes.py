@@ -67,6 +67,6 @@ def pair_sums(modes: Modes, first: Array, second: Array) -> Sums:
     # With one unit of power on each mode, B is Σ c_a c_b.
     c2 = generated_spectral.mode_sums(*sides, counts)[3].sum(axis=-1) + modes.null_modes
     is_sampled = modes.inverse_rows > 0
-    corrected = generated_spectral.unsampled(*given, or_one(c2, ~is_sampled))
+    corrected = generated_spectral.unsampled(*(*given, or_one(c2, ~is_sampled)))
     found = (jnp.where(is_sampled, *pair) for pair in zip(corrected, given, strict=False))
     return Sums(*found, u_over_h=u)  # type: ignore[misc]

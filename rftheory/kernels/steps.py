@@ -140,8 +140,8 @@ def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Arra
         by_node = labels * (unfitted**2)[None] + from_start + (on_train * z)[None] * moments[0]
         kick = run.batch_noise * by_node.real.sum(axis=1, keepdims=True)
         moments = generated_training.next_moments(
-            *moments, kick, carry[None], run.step, run.momentum
-        )
+            *moments, kick=kick, carry=carry[None], step=run.step, momentum=run.momentum
+        )  # type: ignore[misc]
         (following,) = generated_training.next_response(response, before, carry, run.momentum)
         return following, response, gain + response, moments
 
@@ -171,12 +171,16 @@ def _mean_iterate(
 
     def add_pair(first: Array, second: Array, totals: Array) -> Array:
         (*mine, own_weights), (*theirs, other_weights) = block(first), mirrored(block(second))
-        functions, _, b, own = jax.tree.map(lambda values: values[:, None], mine)
+        (own_kappa, own_df, own_t), _, b, own = jax.tree.map(lambda values: values[:, None], mine)
         (kappa, df, t), a, other_b, _ = jax.tree.map(lambda values: values[None], theirs)
         # Two nodes are never close, so slopes between them keep their digits.
         is_own = jnp.eye(_BLOCK, 2 * _BLOCK, dtype=bool) & (first == second)
-        slopes = generated_spectral.secant_sums(*functions, jnp.where(is_own, 0.0, kappa), df, t)
-        sums = Sums(*(jnp.where(is_own, *pair) for pair in zip(own, [*slopes, 0.0], strict=True)))
+        slopes = generated_spectral.secant_sums(
+            own_kappa, own_df, own_t, jnp.where(is_own, 0.0, kappa), df, t
+        )
+        sums = Sums(
+            *(jnp.where(is_own, *pair) for pair in zip(own, (*slopes, slopes[-1]), strict=True))
+        )
         pair = ensemble.Member(problem.width, problem.rows, a, b, sums, other_b)
         found = ensemble.terms(pair, noise_std, k, design, has_limits=False)
         forms = jnp.stack([found[name] for name in _FIELDS]) @ other_weights.T

@@ -82,7 +82,8 @@ def prediction_figure(
     with warnings.catch_warnings(action="ignore", category=PredictionWarning):
         grid = phase_map(
             spectrum.sgd_model if plan.tuned == "iterations" else spectrum.model,
-            width=widths, samples=plan.samples, ridge=plan.ridge, k=[1, k], **plan.training,
+            width=widths, samples=plan.samples, ridge=plan.ridge, k=[1, k], fields=None,
+            **plan.training,
         )  # fmt: skip
     for members, colour in ((1, "black"), (k, style.GAIN_COLOUR)):
         total, error = (style.with_gaps(grid[n].sel(k=members)) for n in ("total", "total_se"))

@@ -93,7 +93,8 @@ def short_time(order: int) -> ShortTime:
             found = found + other if expr.is_Add else rs_mul(found, other, small, precision)
         return rs_trunc(found, small, precision)
 
-    state, inverse_s = {}, sp.Dummy()
+    state: dict[sp.Expr, Any] = {}
+    inverse_s = sp.Dummy()
     df = isotropic.composites()[sym.d].xreplace(isotropic.IN_X)
     in_x = isotropic.IN_X | {sym.a: psi1 - df, sym.b: n_over_d - df}
     load = isotropic.specialise(general.load()).subs(ridge, ridge + 1 / inverse_s)

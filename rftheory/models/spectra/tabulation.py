@@ -95,9 +95,9 @@ def condense(modes: Modes, is_fine: bool = False) -> kernel_modes.Modes:
     """
     listed, counts, powers, *numbers = _in_units_of_trace(modes)
     eigenvalues, repeats = np.unique(listed, return_inverse=True)
-    amounts = np.column_stack([np.bincount(repeats, values) for values in (counts, powers)])
+    amounts = np.column_stack([np.bincount(repeats, v) for v in (counts, powers)]).astype(float)
     edges = 1 + np.flatnonzero(np.diff(_panels(eigenvalues, is_fine), axis=0).any(axis=1))
-    kept = []
+    kept, carried = [], amounts
     for places, carried in zip(np.split(eigenvalues, edges), np.split(amounts, edges), strict=True):
         if len(places) > NODES:
             centre = np.sqrt(places[0] * places[-1])

@@ -118,7 +118,7 @@ def _own_predictor(result: xr.Dataset, predictor: Predictor) -> Predictor | None
     """That of an SGD result's own spectrum. A result that has none borrows the given one."""
     if has_theory(result):
         return Predictor.of(result)
-    return predictor.spectrum and Predictor.of(result, predictor.spectrum)
+    return None if predictor.spectrum is None else Predictor.of(result, predictor.spectrum)
 
 
 def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> Verdict:

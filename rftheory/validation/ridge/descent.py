@@ -151,7 +151,7 @@ def descend(
         order, batch = _next_batch(descent, key, index, order)
         residual = space.fitted(readout, batch) - targets[batch]
         pull = space.pull(2 / (outputs * descent.batch_size) * residual, batch)
-        decay = 2 * penalty / (outputs * samples)
+        decay: Any = 2 * penalty / (outputs * samples)
         if descent.norm_penalty:
             norm = jnp.sqrt(space.square(readout))
             decay += jnp.where(norm > 0, descent.norm_penalty / norm, 0.0)

@@ -238,7 +238,9 @@ class SgdStudy(_EnsembleStudy):
         self.descents = [None if entry == "ridge" else self._descent(entry) for entry in chosen]
 
     def _descent(self, setting: Mapping[str, Any]) -> Descent:
-        own = {n: check(n, setting[n]) for n, check in RECIPE_CHECKS.items() if n in setting}
+        own: dict[str, Any] = {
+            n: check(n, setting[n]) for n, check in RECIPE_CHECKS.items() if n in setting
+        }
         descent = Descent(
             checks.whole_number("batch_size", setting["batch_size"], most=self.task.samples),
             checks.positive("rate", setting["rate"]),
