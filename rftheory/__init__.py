@@ -11,6 +11,7 @@ from rftheory.api.conventions import convert_ridge
 from rftheory.api.gaussian import (
     advantage,
     anova,
+    boundary,
     mixture,
     mixture_model,
     optimal_k,
@@ -86,6 +87,7 @@ __all__ = [
     "advantage",
     "analysis",
     "anova",
+    "boundary",
     "convert_ridge",
     "derive",
     "kernels",

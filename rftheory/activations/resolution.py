@@ -96,7 +96,7 @@ def resolve(activation: ActivationLike) -> Activation:
     except (TypeError, ValueError):
         raise ValueError(
             "activation must be a name, a SymPy expression, a callable or a pair (mu1, mu_star); "
-            f"got {activation!r}"
+            f"got {activation!r:.80}. To vary the moments along an axis, use mu_ratio"
         ) from None
     return Activation(f"mu1={mu1:g}, mu_star={mu_star:g}", 0.0, mu1, mu_star)
 

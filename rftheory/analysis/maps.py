@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rftheory._version import __version__
+from rftheory.analysis import optima
 from rftheory.analysis.values import checked_model
 from rftheory.core import checks, evaluation, files
-from rftheory.core.model import Model
+from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import TABLE, Output, Parameter
 
 if TYPE_CHECKING:
@@ -27,31 +28,57 @@ def phase_map(
 
     The other numeric arguments become scalar coordinates, and the choices become attributes.
     `fields` names what to compute, by default everything. K defaults to 2.
+
+    One parameter may be "optimal". It is then tuned in each cell, and separately for the single
+    model, and the map gains their values as `best_<name>` and `single_best_<name>`.
     """
     import xarray as xr
 
     names = checked_model(model).fields if fields is None else fields
     names = evaluation.checked_fields(model, names)
-    given = {name: values[name] for name in model.parameters if values.get(name) is not None}
-    axes, arrays = _open_grid(given)
-    setting = model.bind(values | arrays, compares=True).reviewed(evaluation.compares(names))
+    tuned = [name for name in model.parameters if _is_optimal(values.get(name))]
+    if tuned[1:]:
+        raise ValueError(f'only one argument can be "optimal"; give {tuned[1]} a value')
+    axes, setting = on_grid(model, {n: v for n, v in values.items() if n not in tuned}, *tuned)
+    if tuned:
+        found = optima.tuned_fields(setting, tuned[0], names)
+    else:
+        found = evaluation.evaluate(setting.reviewed(evaluation.compares(names)), names)
     coordinates = {}
     for name, array in setting.arrays.items():
         is_whole = model.parameters[name].domain.is_whole and np.isfinite(array).all()
         points = array.astype(np.int64) if is_whole else array.copy()
         placed = ((name,), points.ravel()) if name in axes else ((), points)
         coordinates[name] = (*placed, _description(model.described(name)))
-    found = evaluation.evaluate(setting, names)
     variables = {}
-    for name in names:
-        entry = model.described(name)
+    for name in found:
+        entry = model.described(name) if name in names else _best(model, name, tuned[0])
         variables[name] = ([*axes, *getattr(entry, "axes", ())], found[name], _description(entry))
     return xr.Dataset(
         variables,
         coordinates,
         model.attributes(setting)
+        | ({"tuned": tuned[0]} if tuned else {})
         | {"format_version": FORMAT_VERSION, "rftheory_version": __version__},
     )
+
+
+def _is_optimal(value: Any) -> bool:
+    return isinstance(value, str) and value == "optimal"
+
+
+def _best(model: Model, name: str, tuned: str) -> Output:
+    whose = "the single model's" if name.startswith("single") else "the ensemble's"
+    return Output(name, label=f"{whose} best {model.parameters[tuned].label}")
+
+
+def on_grid(
+    model: Model, values: Mapping[str, Any], without: str | None = None
+) -> tuple[list[str], Setting]:
+    """The names of the axes, and the setting of every cell."""
+    given = {name: values[name] for name in model.parameters if values.get(name) is not None}
+    axes, arrays = _open_grid(given)
+    return axes, model.bind({**values, **arrays}, compares=True, without=without)
 
 
 def _description(entry: Parameter | Output) -> dict[str, Any]:

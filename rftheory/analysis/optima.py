@@ -1,5 +1,6 @@
 """The best value of any parameter, and what is left of the advantage once it is tuned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,45 @@ def tuned(model: Model, name: str, /, **values: Any) -> Tuned:
     return Tuned(
         resolved_fall(setting.model, single.objective, ensemble.objective), single, ensemble
     )
+
+
+def tuned_fields(setting: Setting, name: str, fields: Sequence[str]) -> dict[str, Any]:
+    """Any fields, with `name` tuned for each ensemble that they involve. `setting` lacks it."""
+    model = setting.model
+    if model.parameters[name].domain.is_whole or name in model.design:
+        raise ValueError(
+            f"a map tunes what one model also has, such as ridge; for {name}, use optimum"
+        )
+
+    def at_best(side: Setting) -> Setting:
+        ends = model.trusted_range(name, side)
+        value = _best(search.bounded(side, name, [None, None], *ends), name).value
+        return side.with_arrays(**{name: value})
+
+    def fall_to_members(other: Setting, field: str) -> Floats:
+        before, after = (evaluate(side, [field])[field] for side in (other, members))
+        return resolved_fall(model, before, after)
+
+    members = at_best(setting)
+    own = [field for field in fields if not evaluation.compares([field])]
+    found = evaluate(members, own) if own else {}
+    best = {f"best_{name}": members.arrays[name]}
+    if evaluation.compares(fields):
+        single = at_best(setting.single())
+        best[f"single_best_{name}"] = single.arrays[name]
+        falls = {"chi": model.objective, "ensemble_gain": "variance", "shrinkage_cost": "bias"}
+        for field in falls.keys() & {*fields}:
+            change = fall_to_members(single, falls[field])
+            found[field] = 0 - change if field == "shrinkage_cost" else change
+        if "increment" in fields:
+            fewer = setting.with_arrays(k=np.maximum(setting.arrays["k"] - 1, 1))
+            is_single = setting.is_plain and np.all(fewer.arrays["k"] == 1)
+            found["increment"] = fall_to_members(
+                single if is_single else at_best(fewer), model.objective
+            )
+        if "chi_se" in fields:
+            found["chi_se"] = model.standard_errors(members, single)["chi"]
+    return {field: found[field] for field in fields} | best
 
 
 def resolved_fall(model: Model, before: Floats, after: Floats) -> Floats:

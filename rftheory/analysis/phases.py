@@ -43,7 +43,7 @@ def _bounded(model: Model, name: str, values: dict[str, Any], reach: float) -> S
 
 
 def _scan(setting: Setting, name: str) -> Iterator[tuple[slice, Setting, Floats, Floats]]:
-    """Each block's grid, and χ on it, set to zero where rounding could have given it its sign."""
+    """Each block's grid, and `resolved_chi` on it."""
     model, (low, high) = setting.model, (setting.arrays[end] for end in (LOW, HIGH))
     is_logarithmic = bool(np.all(low > 0))
     decades = np.log10(high / low).max(initial=0) if is_logarithmic else 10
@@ -55,12 +55,17 @@ def _scan(setting: Setting, name: str) -> Iterator[tuple[slice, Setting, Floats,
         parts = [spaced(low[:, 0], high[:, 0], count, axis=1)]
         parts += [size * _AROUND_THRESHOLD for size in model.thresholds(name, block)]
         grid = np.sort(np.hstack(parts).clip(low, high))
-        # An exact χ is limited by the rounding of the variances, and any other by the objective's.
-        scan = block.with_arrays(**{name: grid})
-        unit = "variance" if scan.has_exact_chi else model.objective
-        found = evaluate(scan, ["chi", unit, model.objective])
-        floor = (_EXACT_ROUNDING if scan.has_exact_chi else model.rounding) * abs(found[unit])
-        yield index, block, grid, np.where(abs(found["chi"]) < floor, 0.0, found["chi"])
+        yield index, block, grid, resolved_chi(block.with_arrays(**{name: grid}))
+
+
+def resolved_chi(setting: Setting) -> Floats:
+    """χ, set to zero where rounding could have given it its sign."""
+    model, is_exact = setting.model, setting.has_exact_chi
+    # An exact χ is limited by the rounding of the variances, and any other by the objective's.
+    unit = "variance" if is_exact else model.objective
+    found = evaluate(setting, ["chi", unit, model.objective])
+    floor = (_EXACT_ROUNDING if is_exact else model.rounding) * abs(found[unit])
+    return np.where(abs(found["chi"]) < floor, 0.0, found["chi"])
 
 
 def sign_changes(model: Model, name: str, /, **values: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import TYPE_CHECKING, Any, overload
 
 import sympy as sp
@@ -13,15 +13,25 @@ from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
 from rftheory.core.results import Risk
 from rftheory.models.gaussian import GAUSSIAN
-from rftheory.symbolic import evaluation, general, gradient_flow, paper, training
+from rftheory.symbolic import boundary as boundaries
+from rftheory.symbolic import (
+    derivatives,
+    evaluation,
+    general,
+    general_symbols,
+    gradient_flow,
+    paper,
+    training,
+)
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.derived_model import DerivedModel
 from rftheory.symbolic.design_formulas import design_formulas
 from rftheory.symbolic.designs import Ensemble, Member
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line
 from rftheory.symbolic.gradient_flow import MOST_ORDER, ShortTime
-from rftheory.symbolic.limits import LIMITS, Limit
+from rftheory.symbolic.limits import Limit, limit_of, series_of
 from rftheory.symbolic.quantities import as_plain_symbols, expand_in_g
+from rftheory.symbolic.regimes import LIMITS, Regime
 from rftheory.symbolic.signature import as_expression
 from rftheory.symbolic.spectrum_forms import GaussianForm, OwnForm, SpectrumForm
 from rftheory.symbolic.symbols import TERMS, k
@@ -105,17 +115,43 @@ class Derivation(Formulas):
         """The names that `limit` accepts."""
         return tuple(LIMITS)
 
-    def limit(self, name: str) -> Limit:
-        """The terms in one of the regimes listed by `limits`."""
+    def _require_paper(self, what: str) -> None:
         if self is not _paper():
             raise ValueError(
-                "the named limits are those of derive() without arguments; for this ensemble, "
-                "evaluate takes the limit at ridge=0 or inf, and sympy.limit takes K → ∞"
+                f"{what} are those of derive() without arguments; for this ensemble, evaluate "
+                "takes the limit at ridge=0 or inf, and sympy.limit takes K → ∞"
             )
-        key = str(name).replace("-", "_")
-        if key not in LIMITS:
-            raise ValueError(unknown_name("limit", name, LIMITS))
-        return LIMITS[key]()
+
+    def limit(self, name: str, *others: str) -> Limit:
+        """The terms and χ in one of the regimes listed by `limits`, or in several at once."""
+        self._require_paper("the named limits")
+        return limit_of(reduce(Regime.further, (name, *others), Regime()))
+
+    def series(self, name: str, order: int = 2) -> Limit:
+        """The terms and χ as series about a limit, through the root, up to order three.
+
+        "infinite_width" is in 1/P, "infinite_data" in 1/N, "large_ridge" in 1/λ, and
+        "ridgeless_under" and "ridgeless_over" are in λ.
+        """
+        self._require_paper("the series")
+        return series_of(Regime(), name, order)
+
+    @property
+    def boundary(self) -> boundaries.Boundary:
+        """The equations of χ_K = 0. `rftheory.boundary` traces its curves."""
+        self._require_paper("the equations of the boundary")
+        return boundaries.boundary()
+
+    def scaling_exponents(
+        self, capacity: Any = None, source: Any = None, growth: Any = None
+    ) -> boundaries.ScalingExponents:
+        """How the error falls with P on `Spectrum.power_law`, with endless data and no ridge.
+
+        Each member has P^growth features, and there are P^(1 − growth) of them, as in Ruben et
+        al. (2024). An argument that is left out stays a symbol.
+        """
+        self._require_paper("the scaling exponents")
+        return boundaries.scaling_exponents(capacity, source, growth)
 
     @property
     def gradient_flow(self) -> Steps:
@@ -129,25 +165,25 @@ class Derivation(Formulas):
 
     def short_time(self, order: int = 2) -> ShortTime:
         """The terms of gradient flow, and χ, as series in `symbols.time` up to order four."""
-        if self is not _paper():
-            raise ValueError("the short-time series is that of derive() without arguments")
+        self._require_paper("the short-time series")
         return gradient_flow.short_time(checks.whole_number("order", order, MOST_ORDER))
 
     def derivative(self, expr: sp.Expr, parameter: str | sp.Symbol, order: int = 1) -> sp.Expr:
         """The total derivative with respect to a parameter, holding the others fixed."""
-        by_name = {
-            name: symbol
-            for name, symbol in self.symbols.items()
-            if symbol.is_Symbol and symbol not in (sym.split, sym.kappa)
-        }
-        if str(parameter) not in by_name:
-            raise ValueError(unknown_name("parameter", str(parameter), by_name))
-        expr, symbol = as_expression(expr), by_name[str(parameter)]
-        if symbol == sym.p_over_d:
-            expr = expr.subs(sym.p_over_n, sym.p_over_d / sym.n_over_d)
-        elif symbol == sym.p_over_n:
-            expr = expr.subs(sym.p_over_d, sym.p_over_n * sym.n_over_d)
-        return sp.diff(expr, symbol, order, simplify=False)
+        expr, name = as_expression(expr), str(parameter)
+        order = checks.whole_number("order", order, derivatives.MOST_ORDER, least=0)
+        is_general = expr.has(general_symbols.Implied, sym.df_of_kappa)
+        own = (sym.p, sym.N, sym.kappa) if is_general else ()
+        given = (
+            s for s in self.symbols.values() if s.is_Symbol and s not in (sym.split, sym.kappa)
+        )
+        by_name = {s.name: s for s in (*given, *own)}
+        by_name |= {s.name: s for s in expr.free_symbols if not isinstance(s, sym.Notated)}
+        if name not in by_name:
+            raise ValueError(unknown_name("parameter", name, by_name))
+        if by_name[name] in (sym.ridge, *own) and is_general:
+            return reduce(general_symbols.total_slope, [by_name[name]] * order, expr)
+        return derivatives.derivative(expr, by_name[name], order)
 
     def in_terms_of_g(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with the named intermediates written out as rational functions of the root g."""
@@ -215,7 +251,7 @@ def _paper() -> Derivation:
         fixed_point=found.fixed_point,
         steps=found.steps,
         symbols=_symbols((*sym.PARAMETERS, sym.kappa), found.names),
-        general=general.derive_general(),
+        general=general_symbols.for_users(general.derive_general()),
         single=Formulas(
             **single, summary=Steps((Step("These terms at K = 1:", ()), *found.summary))
         ),
@@ -233,7 +269,7 @@ def _of_design(design: Ensemble, spectrum: SpectrumForm) -> Derivation:
         fixed_point=spectrum.root_step.equations[-1],
         steps=found.steps,
         symbols=_symbols(sorted(parameters, key=lambda s: sym.print_order(s.name)), found.names),
-        general=found.general,
+        general=general_symbols.for_users(found.general, {*design.symbols}),
         single=single,
         design=design,
     )

@@ -27,6 +27,7 @@ from rftheory.models.gaussian import GAUSSIAN
 from rftheory.models.mixture import gaussian_mixture
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 
@@ -43,7 +44,11 @@ class Budget(TypedDict, total=False):
     p_over_d: ArrayLike | None
 
 
-class Shared(Target, Design, Time, total=False):
+class Features(TypedDict, total=False):
+    mu_ratio: ArrayLike | None
+
+
+class Shared(Target, Design, Time, Features, total=False):
     """For K equal members."""
 
 
@@ -55,11 +60,11 @@ class Mixed(Target, Budget, Time, total=False):
     """For a mixture."""
 
 
-class _Subsampled(Mixed, DesignOfFeatures, total=False):
+class _Subsampled(Mixed, DesignOfFeatures, Features, total=False):
     """For the search over `subsample`."""
 
 
-class _Stopped(Target, Budget, Design, total=False):
+class _Stopped(Target, Budget, Design, Features, total=False):
     """For the search over `time`."""
 
 
@@ -161,10 +166,25 @@ def phase_map(
 
     The other numeric arguments become scalar coordinates; the activation and `split` become
     attributes. The terms are those of the K-member ensemble. `fields`, such as ["chi"], computes
-    only what it names.
+    only what it names. With `ridge="optimal"` or `time="optimal"`, that is tuned in each cell, and
+    separately for the single model.
     """
     return analysis.phase_map(
         GAUSSIAN, fields=fields, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+    )
+
+
+@at_budget
+def boundary(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+) -> "list[pd.DataFrame]":  # fmt: skip
+    """The curves of χ_K = 0 on a `phase_map` with two axes, each as a table of points along it.
+
+    A curve has a point on each line of the grid that it crosses, refined to a root of χ_K.
+    """
+    return analysis.boundary(
+        GAUSSIAN, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
     )
 
 

@@ -44,6 +44,10 @@ def mixed(
     """`listed` has the budgets and ridges. `ask` is `analysis.evaluate` or `analysis.kernel`."""
     shared = dict(shared)
     listed = {**listed, **({"time": shared.pop("time")} if "time" in shared else {})}
+    checks.check_labels({**listed, "weights": weights})
+    members_last = next((value for value in listed.values() if hasattr(value, "dims")), None)
+    if members_last is not None and members_last.ndim:
+        checks.check_labels({"the members": members_last[..., 0], **shared})
     arrays = {name: _checked(name, value) for name, value in listed.items()}
     if weights is not None and not is_optimal(weights):
         arrays["weights"] = _checked("weights", weights, domains.REAL)

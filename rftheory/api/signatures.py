@@ -38,7 +38,7 @@ def spelled_out(
     `help` and `inspect.signature` then show each keyword too, with its default and its meaning.
     """
     by_name = {entry.name: entry for entry in declared}
-    order = [*sorted(by_name, key=lambda name: name in (*DESIGN, "time", "training"))]
+    order = [*sorted(by_name, key=lambda name: name in (*DESIGN, "time", "training", "mu_ratio"))]
     keywords = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=by_name[name].default, annotation=kind

@@ -42,6 +42,7 @@ from rftheory.models.spectral import SPECTRAL_PARAMETERS, SpectralModel
 from rftheory.models.steps import StepsModel
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
     from rftheory.analysis.plan import Plan
@@ -172,7 +173,11 @@ class Spectrum(Modes):
         if not isinstance(training, SGD):
             raise ValueError(f"training must be a rftheory.SGD; got {training!r:.60}")
         time = values.pop("time", np.inf)
-        if checks.is_traced(time) or np.any(checks.checked("time", time) < np.inf):
+        if (
+            checks.is_traced(time)
+            or isinstance(time, str)
+            or np.any(checks.checked("time", time) < np.inf)
+        ):
             raise ValueError("time is for gradient flow and training for SGD; give only one")
         return function(self.sgd_model, *names, **values, **training.arguments())
 
@@ -259,6 +264,15 @@ class Spectrum(Modes):
         """
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return self._ask(analysis.phase_map, fields=fields, **sizes, **shared)
+
+    @_spelled_out
+    def boundary(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
+        **shared: Unpack[Shared],
+    ) -> "list[pd.DataFrame]":  # fmt: skip
+        """The curves of χ_K = 0 between two axes, as `rftheory.boundary` traces them."""
+        sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
+        return self._ask(analysis.boundary, **sizes, **shared)
 
     @_spelled_out
     def optimal_ridge(

@@ -24,9 +24,19 @@ def derive(
         typer.Option(
             metavar="NAME",
             help="Take a limit: ridgeless-under, ridgeless-over, infinite-width, infinite-data, "
-            "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak.",
+            "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak. Join several with "
+            "commas.",
         ),
     ] = None,
+    series: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Expand about a limit: infinite-width, infinite-data, ridgeless-under, "
+            "ridgeless-over or large-ridge.",
+        ),
+    ] = None,
+    order: Annotated[int, typer.Option(help="The order of --series.")] = 2,
     subsample: Annotated[
         bool, typer.Option("--subsample", help="Each member draws the share φ of the rows.")
     ] = False,
@@ -49,11 +59,11 @@ def derive(
     import sympy as sp
 
     is_design = subsample or split_data or shared_features
-    if limit and (steps or general or is_design):
+    if (limit or series) and (steps or general or is_design):
         raise ValueError(
-            "--limit shows a result for the paper's case; drop --steps, --general and any design"
+            "--limit and --series are for the paper's case; drop --steps, --general and any design"
         )
-    if time + sgd + bool(limit or general or is_design) > 1:
+    if time + sgd + bool(limit or series or general or is_design) > 1:
         raise ValueError("--time and --sgd each show a result of their own; give one, by itself")
     destination = files.checked_destination(out, (".txt", ".tex", ".json")) if out else None
     formats = {suffix for suffix, asked in ((".tex", latex), (".json", json)) if asked}
@@ -72,12 +82,14 @@ def derive(
         )
         derivation = rf.derive(rf.Ensemble.equal(share, split_data, common))
     form = derivation.general if general else derivation
-    shown = form.steps if steps else derivation.limit(limit) if limit else form
+    shown = form.steps if steps else derivation.limit(*limit.split(",")) if limit else form
     if time:
         shown = type(form.steps)((*derivation.gradient_flow, *derivation.short_time().summary))
     shown = derivation.sgd if sgd else shown
+    if series:
+        shown = (derivation.limit(*limit.split(",")) if limit else derivation).series(series, order)
+    parts = shown if isinstance(shown, tuple) else shown.summary
     if ".json" in formats:
-        parts = shown if isinstance(shown, tuple) else shown.summary
         document = [
             {
                 "explanation": step.explanation,
@@ -90,7 +102,7 @@ def derive(
         ]
         text = output.as_json({"format_version": FORMAT_VERSION, "steps": document})
     else:
-        text = shown.latex() if ".tex" in formats else repr(shown)
+        text = parts.latex() if ".tex" in formats else repr(shown)
     if destination:
         output.write_text(text, destination)
     print(f"wrote {destination}" if destination and not json else text)

@@ -99,7 +99,12 @@ class ModelCommands:
                 raise ValueError(f"{options.spelled(name)} applies only {when} --spectrum")
         present = {model.parameters[n].instead_of or n for n in given if n in model.parameters}
         for name, parameter in model.parameters.items():
-            if name in present or parameter.instead_of or parameter.default is not None:
+            if (
+                name in present
+                or parameter.instead_of
+                or parameter.is_optional
+                or parameter.default is not None
+            ):
                 continue
             needs_axis = sum(getattr(value, "ndim", 0) for value in given.values()) < axes
             text = (self.spans.get(name) if needs_axis else None) or self.usual.get(name)
@@ -160,6 +165,12 @@ class ModelCommands:
         limit: Annotated[
             float | None, typer.Option(help="The value at the end of the colour scale.")
         ] = None,
+        cmap: Annotated[
+            str | None, typer.Option(help="The name of a Matplotlib colour map.")
+        ] = None,
+        boundary: Annotated[
+            Path | None, typer.Option(help="Also write the curves of χ = 0 to this .csv file.")
+        ] = None,
         json: options.Json = False,
         out: Annotated[
             list[Path] | None,
@@ -174,6 +185,7 @@ class ModelCommands:
 
         Each X is a number, a list A,B,C, or a range LOW:HIGH or LOW:HIGH:COUNT.
         A range is logarithmic, or linear from 0; --k 1:50 takes every K.
+        With --ridge optimal, the ridge is tuned in each cell.
         """
         paths = out or ([] if json else [Path("phase-map.png")])
         destinations = [
@@ -188,10 +200,15 @@ class ModelCommands:
         names = None if fields is None else [name.strip() for name in fields.split(",")]
         if names is None and quantity in model.extras:
             names = [*model.fields, *model.extras]
+        table = files.checked_destination(boundary, (".csv",)) if boundary else None
+        curves = rf.analysis.boundary(model, **given) if table else []
         grid = rf.analysis.phase_map(model, fields=names, **given)
         # Pictures go first: they can still be refused, and then nothing has been written.
         for path in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):
-            _write(model, grid, path, quantity, limit)
+            _write(model, grid, path, quantity, limit, cmap)
+        if table:
+            output.write_text(_as_csv(curves, list(map(str, grid.sizes))), table)
+            destinations.append(table)
         if json:
             print(output.as_json(_document(model, grid)))
         else:
@@ -230,12 +247,21 @@ def _document(model: Model, grid: "xr.Dataset") -> dict[str, Any]:
     return {**grid.attrs, **_choices(model, grid), "axes": list(grid.sizes), **arrays}
 
 
+def _as_csv(curves: list[Any], axes: list[str]) -> str:
+    import pandas as pd
+
+    numbered = [curve.assign(curve=number) for number, curve in enumerate(curves)]
+    table = pd.concat(numbered) if curves else pd.DataFrame(columns=[*axes, "curve"])
+    return table.assign(format_version=1).to_csv(index=False, lineterminator="\n").rstrip()
+
+
 def _write(
     model: Model,
     grid: "xr.Dataset",
     destination: Path,
     quantity: str | None = None,
     limit: float | None = None,
+    cmap: str | None = None,
 ) -> None:
     suffix = destination.suffix.lower()
     if suffix == ".json":
@@ -255,5 +281,5 @@ def _write(
         if len(grid.sizes) == 1:
             rf.plot_curve(grid, figure.subplots(), quantity=quantity)
         else:
-            rf.plot_phase_map(grid, figure.subplots(), quantity=quantity, limit=limit)
+            rf.plot_phase_map(grid, figure.subplots(), quantity=quantity, limit=limit, cmap=cmap)
         output.write_figure(figure, destination)

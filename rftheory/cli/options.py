@@ -45,9 +45,11 @@ def number(name: str, text: str) -> float:
         ) from None
 
 
-def values(parameter: Parameter, text: str) -> np.ndarray:
-    """A number, a list A,B,C, or a range LOW:HIGH[:COUNT]."""
+def values(parameter: Parameter, text: str) -> np.ndarray | str:
+    """A number, a list A,B,C, a range LOW:HIGH[:COUNT], or "optimal"."""
     name, domain = parameter.name, parameter.domain_when(is_split=False)
+    if text == "optimal":
+        return text
     if ":" not in text:
         parts = [number(name, part) for part in text.split(",")]
         return np.array(parts if len(parts) > 1 else parts[0])

@@ -119,8 +119,29 @@ def broadcast_shape(arrays: Mapping[str, np.ndarray | jax.Array]) -> tuple[int, 
     return shape
 
 
+def check_labels(given: Mapping[str, Any]) -> None:
+    """Arrays are paired by position, so those from xarray or pandas must be labelled alike."""
+    seen: dict[int, tuple[str, Any, Any]] = {}
+    for name, value in given.items():
+        if hasattr(value, "dims"):
+            axes = [(dim, getattr(value, "indexes", {}).get(dim)) for dim in value.dims]
+        else:
+            axes = [(None, index) for index in getattr(value, "axes", ())]
+        for place, (dim, index) in enumerate(reversed(axes)):
+            other, other_dim, other_index = seen.setdefault(place, (name, dim, index))
+            is_renamed = None not in (dim, other_dim) and dim != other_dim
+            if is_renamed or not (
+                index is None or other_index is None or index.equals(other_index)
+            ):
+                raise ValueError(
+                    f"{other} and {name} have different dimensions or labels, and would be paired "
+                    "by position; pass them through xarray.broadcast first, or use phase_map"
+                )
+
+
 def checked_arrays(given: Mapping[str, Any], by_name: Mapping[str, Domain]) -> dict[str, Any]:
     """Each argument as float64. The size is refused before any large array is read."""
+    check_labels(given)
     arrays = {name: as_array(name, value) for name, value in given.items()}
     broadcast_shape(arrays)
     return {name: checked(name, array, by_name[name]) for name, array in arrays.items()}
@@ -129,6 +150,7 @@ def checked_arrays(given: Mapping[str, Any], by_name: Mapping[str, Domain]) -> d
 def traceable_arrays(given: Mapping[str, Any], by_name: Mapping[str, Domain]) -> dict[str, Any]:
     """`checked_arrays`, for the values that can be checked while JAX traces the others."""
     require_x64()
+    check_labels(given)
     return {
         name: jax.numpy.asarray(value, np.float64)
         if is_traced(value)

@@ -1,11 +1,15 @@
 """The one code generator: SymPy expressions in, the source of a JAX function out."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import sympy as sp
+from jax.lax import stop_gradient
 from sympy.printing.codeprinter import PrintMethodNotImplementedError
 from sympy.printing.numpy import JaxPrinter
+
+from rftheory.core import trees
 
 PRELUDE = """\
 from typing import Any
@@ -14,6 +18,40 @@ import jax.numpy as jnp
 from jax import Array
 """
 SPECIAL_PRELUDE = PRELUDE + "from jax.scipy import special\n"
+
+
+# Python cannot compile a chain of operators that is much longer than this.
+LONGEST_CHAIN = 100
+
+
+class Within(sp.Function):
+    """(value, branch taken, branch): a value that passes no slope on where its branch is not taken.
+
+    A branch may be NaN there, and zero times that would put NaN in a gradient.
+    """
+
+
+class _Branch(sp.Function):
+    """The index of the first of its conditions that holds."""
+
+
+def guarded(expr: sp.Basic) -> sp.Basic:
+    """`expr` with the symbols in each branch of a `Piecewise` wrapped in `Within`."""
+
+    def guard(choice: sp.Piecewise) -> sp.Expr:
+        flags = (sp.Piecewise((1, c), (0, True), evaluate=False) for _, c in choice.args)
+        taken, branches = _Branch(*flags, evaluate=False), []
+        for index, (value, _) in enumerate(choice.args):
+            branches.append(
+                value.xreplace({s: Within(s, taken, index) for s in value.free_symbols})
+            )
+        return _Chosen(taken, *branches)
+
+    return trees.rebuilt(expr, lambda node: guard(node) if isinstance(node, sp.Piecewise) else node)
+
+
+class _Chosen(sp.Function):
+    """(branch taken, each branch's value). It is NaN where no branch is taken."""
 
 
 class _Printer(JaxPrinter):
@@ -32,6 +70,35 @@ class _Printer(JaxPrinter):
         return repr(float(expr))
 
     _print_Half = _print_Float = _print_Integer = _print_Zero = _print_Rational
+
+    def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
+        if len(expr.args) > LONGEST_CHAIN:
+            return f"sum([{self._listed(expr.args)}])"
+        return super()._print_Add(expr, order)
+
+    def _print_Mul(self, expr: sp.Mul) -> str:
+        if len(expr.args) > LONGEST_CHAIN:
+            return f"reduce(jnp.multiply, [{self._listed(expr.args)}])"
+        return super()._print_Mul(expr)
+
+    def _listed(self, parts: Sequence[sp.Basic]) -> str:
+        return ", ".join(map(self._print, parts))
+
+    def _print_Within(self, expr: Within) -> str:
+        value, taken, index = map(self._print, expr.args)
+        return f"jnp.where({taken} == {index}, {value}, stop_gradient({value}))"
+
+    def _print__Branch(self, expr: _Branch) -> str:
+        return (
+            f"jnp.argmax(jnp.stack(jnp.broadcast_arrays({self._listed(expr.args)}, 1.0)), axis=0)"
+        )
+
+    def _print__Chosen(self, expr: _Chosen) -> str:
+        taken, values = self._print(expr.args[0]), self._listed(expr.args[1:])
+        return f"jnp.choose({taken}, [{values}, jnp.nan], mode='clip')"
+
+    def _print_KroneckerDelta(self, expr: sp.KroneckerDelta) -> str:
+        return f"jnp.where({self._print(expr.args[0])} == {self._print(expr.args[1])}, 1.0, 0.0)"
 
     def _as_ordered_terms(self, expr: sp.Add, order: Any = None) -> list[sp.Expr]:
         """In 1 − φ + tiny, the simple terms go first: they cancel exactly, and the rest is kept."""
@@ -72,9 +139,13 @@ class _Printer(JaxPrinter):
         return f"jnp.abs({self._print(expr.args[0])})"
 
     def _print_Max(self, expr: sp.Max) -> str:
+        if len(expr.args) > 2:
+            return f"reduce(jnp.maximum, [{self._listed(expr.args)}])"
         return self._expand_fold_binary_op("jax.numpy.maximum", expr.args)
 
     def _print_Min(self, expr: sp.Min) -> str:
+        if len(expr.args) > 2:
+            return f"reduce(jnp.minimum, [{self._listed(expr.args)}])"
         return self._expand_fold_binary_op("jax.numpy.minimum", expr.args)
 
     def _print_InfiniteUnlessZero(self, expr: sp.Function) -> str:
@@ -86,7 +157,7 @@ def function_source(
     returns_arrays: bool = True,
 ) -> str:  # fmt: skip
     """A function that returns `outputs` as a tuple, computing common subexpressions once."""
-    if unbound := sp.Tuple(*outputs.values()).free_symbols - set(arguments):
+    if unbound := trees.free_symbols(outputs.values()) - set(arguments):
         raise ValueError(f"{name} depends on {sorted(map(str, unbound))}, which are not arguments")
     shared, reduced = sp.cse(list(outputs.values()), sp.numbered_symbols("t"))
     printer = _Printer()
@@ -112,6 +183,6 @@ def function_source(
 
 def load(source: str) -> dict[str, Any]:
     """The functions in `source`, which must have come from `function_source`."""
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"reduce": reduce, "stop_gradient": stop_gradient}
     exec(compile(SPECIAL_PRELUDE + source, "<rftheory generated>", "exec"), namespace)
     return namespace

@@ -180,7 +180,8 @@ class Model:
             return False
         value = values.get(name, default := self.parameters[name].default)
         return value is default or (
-            not checks.is_traced(value)
+            default is not None
+            and not checks.is_traced(value)
             and (array := checks.as_array(name, value)).ndim == 0
             and bool(array == default)
         )

@@ -24,7 +24,8 @@ class Parameter:
         instead_of: The parameter that this one is another way of giving.
         of_design: Whether it shapes only the ensemble. The single model that χ compares it with
             then takes the default.
-        is_optional: Whether the kernel and the maps do without it when it has its default.
+        is_optional: Whether the kernel and the maps do without it when it has its default, or
+            if it has none, when it is not given.
     """
 
     name: str
@@ -62,7 +63,7 @@ class Parameter:
             description=description or label,
             instead_of=instead_of,
             of_design=of_design,
-            is_optional=is_optional and default is not None,
+            is_optional=is_optional,
         )
 
     def domain_when(self, is_split: bool) -> Domain:
@@ -186,6 +187,11 @@ PARAMETERS = {parameter.name: parameter for parameter in (
     Parameter(
         "nonlinear", _AMPLITUDE, 0, r"F_\star", "nonlinear target norm F★",
         "F★, the norm of the target's nonlinear part.",
+    ),
+    Parameter(
+        "mu_ratio", replace(_AMPLITUDE, smallest=1e-12, largest=1e12), None, r"\mu_\star/\mu_1",
+        "nonlinearity μ★/μ₁", "μ★/μ₁. If it is given, the activation supplies only μ₁.",
+        is_optional=True,
     ),
 )}  # fmt: skip
 

@@ -14,7 +14,7 @@ from rftheory.kernels.sizes import Design
 
 TINY_RIDGE = 1e-100
 """In units of the kernel's trace. Here a variance that diverges at λ = 0 has its leading order."""
-_TIE = 1e-9
+_TIE, _ENDLESS_BUDGET = 1e-9, 1e35
 
 
 class Member(NamedTuple):
@@ -36,6 +36,19 @@ class Member(NamedTuple):
 def shares_of(k: Array, split: Array) -> Array:
     """How many members share the budget."""
     return jnp.where(split > 0, k, 1.0)
+
+
+def with_finite_budget(inputs: Mapping[str, Array], name: str) -> dict[str, Array]:
+    """An infinite budget as one so large that the rest is far below rounding.
+
+    Plain members are then exactly alike, as endless members of that whole width would be.
+    """
+    is_endless = jnp.isinf(inputs[name])
+    changes = {name: _ENDLESS_BUDGET, "split": 0.0}
+    changes |= {"k": jnp.inf} if Design.among(inputs).is_plain else {}
+    return dict(inputs) | {
+        n: jnp.where(is_endless, value, inputs[n]) for n, value in changes.items()
+    }
 
 
 def terms(

@@ -107,7 +107,7 @@ def gaussian_kernel(*, converges: bool = True, **inputs: Array) -> dict[str, Any
             of_gaussian_inputs(mu1, mu_star, signal, nonlinear), budget, n_over_d, **others
         )
 
-    return _in_time(of_cell, gaussian.kernel if converges else None, inputs)
+    return _in_time(of_cell, gaussian.kernel if converges else None, gaussian.prepared(inputs))
 
 
 def spectral_kernel(
@@ -121,4 +121,5 @@ def spectral_kernel(
     def converged(**given: Array) -> dict[str, Any]:
         return spectral.kernel(**given, constants=table)
 
-    return _in_time(of_cell, converged if converges else None, inputs)
+    finite = ensemble.with_finite_budget(inputs, "width")
+    return _in_time(of_cell, converged if converges else None, finite)

@@ -33,12 +33,25 @@ def pair_sums(first: State, second: State, signal: Array, nonlinear: Array) -> S
     return Sums(*sums, u_over_h=signal**2)  # type: ignore[misc]
 
 
-def kernel(
+def prepared(inputs: Mapping[str, Array], has_limits: bool = True) -> dict[str, Array]:
+    """With `mu_ratio` turned into μ★, and an infinite budget made finite."""
+    found = ensemble.with_finite_budget(inputs, "p_over_n") if has_limits else dict(inputs)
+    if "mu_ratio" in found:
+        found["mu_star"] = found.pop("mu_ratio") * jnp.abs(found["mu1"])
+    return found
+
+
+def kernel(*, care: Care = Care(), **inputs: Array) -> dict[str, Any]:  # noqa: B008
+    """K members' risk, with the state that `gain_and_cost` needs."""
+    return _terms(care=care, **prepared(inputs, care.limits))
+
+
+def _terms(
     *, p_over_n: Array, is_p_over_d: Array, n_over_d: Array, ridge: Array, k: Array,
     signal: Array, noise_std: Array, nonlinear: Array, mu1: Array, mu_star: Array, split: Array,
-    care: Care = Care(), **keywords: Array,  # noqa: B008
+    care: Care, **keywords: Array,
 ) -> dict[str, Any]:  # fmt: skip
-    """K members' risk, with the state that `gain_and_cost` needs. `keywords` are a `Design`'s."""
+    """`keywords` are a `Design`'s."""
     unit, shares = jnp.where(is_p_over_d > 0, 1.0, n_over_d), ensemble.shares_of(k, split)
     design = Design(**keywords)
 

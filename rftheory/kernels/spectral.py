@@ -227,11 +227,16 @@ def own_sums(table: Table, state: State) -> Sums:
     return Sums(state.df2, h, h, jnp.where(flat, table.least_bias, 0.0) + bias, u, u_over_h)
 
 
-def kernel(
+def kernel(*, constants: Table, **inputs: Array) -> dict[str, Any]:
+    """K members' risk, with the `member` and the `log_r` behind it."""
+    return _terms(constants=constants, **ensemble.with_finite_budget(inputs, "width"))
+
+
+def _terms(
     *, width: Array, samples: Array, ridge: Array, k: Array, noise_std: Array, split: Array,
     constants: Table, **keywords: Array,
 ) -> dict[str, Any]:  # fmt: skip
-    """K members' risk, with the `member` and the `log_r` behind it. `keywords` are a `Design`'s."""
+    """`keywords` are a `Design`'s."""
     table, shares, design = constants, ensemble.shares_of(k, split), Design(**keywords)
     sizes = design.exact_sizes(Exact(width), samples, shares, k)
 

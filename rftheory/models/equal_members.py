@@ -1,15 +1,25 @@
 """What the models of K equal members share, whatever their spectrum: the built-in designs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rftheory.core import checks
 from rftheory.core.model import Model, Setting
-from rftheory.core.parameters import DESIGN
+from rftheory.core.parameters import DESIGN, Parameter
 from rftheory.core.results import Floats
 from rftheory.kernels.sizes import Design
+
+
+def endless(parameter: Parameter) -> Parameter:
+    """The same parameter, except that a budget may be infinite."""
+    if parameter.name not in ("p_over_n", "p_over_d", "width"):
+        return parameter
+    return replace(
+        parameter, domain=replace(parameter.domain, meaning="positive", allows_infinity=True)
+    )
 
 
 def member_shares(setting: Setting, **changes: Any) -> tuple[Floats, Floats]:

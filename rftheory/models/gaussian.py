@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from rftheory.activations.resolution import ACTIVATION
+from rftheory.core import checks
 from rftheory.core.batching import LEAST_TILED
 from rftheory.core.checks import SPLIT
 from rftheory.core.model import Model, Setting
-from rftheory.core.parameters import ANOVA, DESIGN
+from rftheory.core.parameters import ANOVA, DESIGN, PARAMETERS
 from rftheory.core.results import Floats, Risk
 from rftheory.kernels import flow, gaussian
 from rftheory.kernels.gaussian_root import LEAST_PLAIN_ZETA, Care
-from rftheory.models.equal_members import EqualMembers
+from rftheory.models.equal_members import EqualMembers, endless
 from rftheory.models.timed import Timed
 
-_TARGET = ("signal", "noise_std", "nonlinear")
+_SIZES = ("p_over_n", "p_over_d", "n_over_d")
+_TARGET = ("signal", "noise_std", "nonlinear", "mu_ratio")
 
 
 class _Gaussian(Timed, EqualMembers):
@@ -24,7 +26,15 @@ class _Gaussian(Timed, EqualMembers):
     has_exact_chi = True
 
     def attributes(self, setting: Setting) -> dict[str, Any]:
-        return setting.recorded
+        if "mu_ratio" not in setting.arrays:
+            return setting.recorded
+        return {name: setting.recorded[name] for name in ("mu1", "split")}
+
+    def in_range(self, setting: Setting, compares: bool) -> None:
+        super().in_range(setting, compares)
+        mu1 = setting.numbers["mu1"]
+        if "mu_ratio" in setting.arrays and not checks.is_traced(mu1) and mu1 == 0:
+            raise ValueError("mu_ratio sets μ★ from μ₁, which is zero here; use another activation")
 
     def for_flow(self) -> Mapping[str, Any]:
         return {"kernel": flow.gaussian_kernel, "cell_cost": 32}
@@ -34,11 +44,14 @@ class _Gaussian(Timed, EqualMembers):
             return super().variant(setting)
         ridge, moments = setting.arrays["ridge"], setting.numbers
         ends = (ridge.min(initial=1), ridge.max(initial=1)) if ridge.ndim else [ridge.item()] * 2
-        care = Care(limits=not 0 < ends[0] <= ends[1] < np.inf)
+        budget = setting.arrays.get("p_over_n", setting.arrays.get("p_over_d", np.ones(())))
+        is_endless = (budget.max(initial=0) if budget.ndim else budget.item()) == np.inf
+        care = Care(limits=bool(is_endless) or not 0 < ends[0] <= ends[1] < np.inf)
         # Smaller calls gain less from another program than it costs to compile.
         if setting.size >= LEAST_TILED:
             care = care._replace(
-                near_dimension=moments["mu_star"] ** 2 < LEAST_PLAIN_ZETA * moments["mu1"] ** 2,
+                near_dimension="mu_ratio" in setting.arrays
+                or moments["mu_star"] ** 2 < LEAST_PLAIN_ZETA * moments["mu1"] ** 2,
                 per_dimension="p_over_d" in setting.arrays,
             )
         return {"care": care}
@@ -61,7 +74,7 @@ class _Gaussian(Timed, EqualMembers):
 
 GAUSSIAN: Model = _Gaussian(
     "Gaussian inputs",
-    ["p_over_n", "p_over_d", "n_over_d", "ridge", "k", *DESIGN, "time", *_TARGET],
+    [endless(PARAMETERS[name]) for name in (*_SIZES, "ridge", "k", *DESIGN, "time", *_TARGET)],
     Risk.field_names(),
     gaussian.kernel,
     choices=[ACTIVATION, SPLIT],

@@ -15,7 +15,7 @@ from rftheory.core.parameters import ANOVA, DESIGN, PARAMETERS
 from rftheory.core.results import Floats, Risk
 from rftheory.kernels import ensemble, flow, spectral
 from rftheory.kernels import modes as kernel_modes
-from rftheory.models.equal_members import EqualMembers, member_shares
+from rftheory.models.equal_members import EqualMembers, endless, member_shares
 from rftheory.models.spectra import cautions, tabulation, uncertainty
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.timed import Timed, with_stopping
@@ -35,7 +35,7 @@ class SpectralModel(Timed, EqualMembers):
     def __init__(self, modes: Modes) -> None:
         super().__init__(
             "spectrum",
-            SPECTRAL_PARAMETERS,
+            [endless(entry) for entry in SPECTRAL_PARAMETERS],
             Risk.field_names(),
             spectral.kernel,
             choices=[SPLIT],
@@ -84,6 +84,10 @@ class SpectralModel(Timed, EqualMembers):
             cautions.check_range(self.modes.rows, self._extremes(setting, compares)[0])
 
     def cautions(self, setting: Setting, compares: bool) -> Iterator[str]:
+        if self.modes.is_cut_off and setting.arrays.keys() >= {*_SIZES, "ridge"}:
+            ridge = self._stopped(setting).arrays["ridge"] / self.modes.input_dim
+            usable = self._extremes(setting, compares)[0]
+            yield from cautions.about_last_modes(self.modes.eigenvalues, usable, ridge)
         if self.modes.rows is not None and setting.arrays.keys() >= {*_SIZES}:
             yield from cautions.about_question(
                 self.modes.rows, self.ridge_unit, *self._extremes(setting, compares),

@@ -7,21 +7,29 @@ from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator
 
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api.gaussian import optimal_k, phase, phase_map
 from rftheory.plotting.maps import plot_curve, plot_decomposition, plot_phase_map
+from rftheory.plotting.style import lettered
 
 BUDGETS = np.logspace(-2, 2, 601)
 MEMBERS = np.arange(1, 51)
 SMALL_RIDGE = 1e-4
 
 
+def _figure(width: float, height: float) -> Figure:
+    """With room between the panels, so that a colour bar does not look like its neighbour's axis."""
+    return Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(wspace=0.07))
+
+
 def figure_1() -> Figure:
     """Where the advantage exists: χ₂ against the budget, and the samples or the ridge."""
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    figure = _figure(11, 4.2)
     left, right = figure.subplots(1, 2)
+    lettered([left, right])
     plot_phase_map(phase_map(BUDGETS, np.logspace(-1, 2, 301), 1e-2), left)
     plot_phase_map(phase_map(BUDGETS, 10, np.logspace(-4, 1, 301)), right)
     return figure
@@ -29,8 +37,9 @@ def figure_1() -> Figure:
 
 def figure_2() -> Figure:
     """χ_K and Δχ_K up to K = 50, with the best K dashed."""
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    figure = _figure(11, 4.2)
     left, right = figure.subplots(1, 2)
+    lettered([left, right])
     grid = phase_map(BUDGETS, 10, SMALL_RIDGE, MEMBERS)
     plot_phase_map(grid, left)
     plot_phase_map(grid, right, quantity="increment")
@@ -46,6 +55,7 @@ def figure_3() -> Figure:
     """Tuning the ridge (top) against splitting (bottom), at three budgets."""
     figure = Figure(figsize=(12, 6.4), layout="constrained")
     columns = figure.subplots(2, 3, sharey="col").T
+    lettered(columns.T.flat)
     for budget, (top, bottom) in zip((1, 10, 100), columns, strict=True):
         by_ridge = phase_map(budget, 10, np.logspace(-4, 0, 401), k=1)
         by_members = phase_map(budget, 10, SMALL_RIDGE, MEMBERS)
@@ -62,12 +72,18 @@ def figure_4() -> Figure:
     """The three phases: χ₂ (left), and the terms behind it (right)."""
     figure = Figure(figsize=(11.5, 9.5), layout="constrained")
     rows = figure.subplots(3, 2)
+    lettered(rows.flat)
     for n_over_d, (left, right) in zip((0.1, 10**0.5, 10), rows, strict=True):
         curve = phase_map(BUDGETS, n_over_d, 1e-2)
         plot_curve(curve, left)
         plot_decomposition(curve, right)
         label = f"Phase {phase(n_over_d, 1e-2)}\ntolerance {DEFAULT_TOLERANCE:g}"
         left.text(0.97, 0.95, label, transform=left.transAxes, ha="right", va="top")
+    # Phase I's peaks are a hundred times its other values.
+    for ax in rows[0]:
+        ax.set_yscale("asinh", linear_width=0.1)
+        ax.autoscale(axis="y")
+    rows[0, 1].set_ylim(bottom=0)
     return figure
 
 

@@ -15,11 +15,14 @@ from rftheory.plotting.style import (
     GAIN_COLOUR,
     LABELS,
     TERM_COLOURS,
+    as_text,
     assignment,
     assignment_of,
     axes_or_new,
+    colour_map,
     crop_spikes,
     drawable,
+    is_narrow,
     is_signed,
     label_of,
     set_axis,
@@ -27,7 +30,7 @@ from rftheory.plotting.style import (
     with_gaps,
 )
 
-_DECADES = 3
+_DECADES, _MOST_CURVES = 3, 10
 
 
 def plot_phase_map(
@@ -38,6 +41,7 @@ def plot_phase_map(
     x: str | None = None,
     limit: float | None = None,
     colorbar: bool = True,
+    cmap: str | colors.Colormap | None = None,
 ) -> Axes:
     """A map with two axes: red where splitting wins, blue where it loses, and the zero contour.
 
@@ -60,11 +64,12 @@ def plot_phase_map(
     norm: colors.Normalize
     if signed:
         linear_below = 10.0 ** (round(math.log10(top)) - _DECADES)
-        norm, palette = colors.SymLogNorm(linear_below, vmin=-top, vmax=top), "RdBu_r"
+        norm = colors.SymLogNorm(linear_below, vmin=-top, vmax=top)
     elif sizes.size and values.all():
-        norm, palette = colors.LogNorm(min(sizes.min(), top / 1.1), top), "viridis"
+        norm = colors.LogNorm(min(sizes.min(), top / 1.1), top)
     else:
-        norm, palette = colors.Normalize(0, top), "viridis"
+        norm = colors.Normalize(0, top)
+    palette = colour_map(cmap, signed)
 
     ax = axes_or_new(ax)
     edges = set_axis(ax, "x", field[x]), set_axis(ax, "y", field[y])
@@ -75,7 +80,11 @@ def plot_phase_map(
         is_lost = np.isinf(drawable(dataset, "total", axes=2).transpose(y, x).values)
         finite = np.ma.masked_where(is_lost, finite)
         ax.set_facecolor("0.75")
-    mesh = ax.pcolormesh(*edges, finite, norm=norm, cmap=palette, rasterized=True)
+    shown = finite
+    if signed and cmap is None:
+        # Only an exact zero gets the middle colour.
+        shown = np.sign(finite) * np.maximum(abs(finite), linear_below / 20)
+    mesh = ax.pcolormesh(*edges, shown, norm=norm, cmap=palette, rasterized=True)
     if signed and finite.min() < 0 < finite.max():
         # χ₁ = 0 by definition, which is no boundary between phases.
         is_single = (
@@ -83,11 +92,20 @@ def plot_phase_map(
         )
         defined = np.ma.masked_where(is_single.values & (finite == 0), finite)
         ax.contour(field[x], field[y], defined, levels=[0], colors="black", linewidths=0.9)
+    is_below = is_narrow(ax)
+    set_title(ax, dataset)
     if colorbar:
         is_clipped = (abs(values) > top).any()
         extend = ("both" if signed else "max") if is_clipped else "neither"
-        ax.figure.colorbar(mesh, ax=ax, label=label_of(field), extend=extend)
-    set_title(ax, dataset)
+        bar = ax.figure.colorbar(
+            mesh, ax=ax, label=label_of(field), extend=extend, pad=0.02,
+            location="bottom" if is_below else "right",
+        )  # fmt: skip
+        if is_below:
+            decade = 10.0 ** math.floor(math.log10(top))
+            bar.set_ticks([-decade, 0, decade] if signed else [norm.vmin, top], minor=False)
+            bar.ax.xaxis.set(major_formatter="{x:.2g}", minor_formatter="")
+            bar.ax.tick_params(labelsize="x-small")
     return ax
 
 
@@ -97,31 +115,61 @@ def plot_curve(
     *,
     quantity: str = "chi",
     mark_minimum: bool = False,
+    x: str | None = None,
+    label: str | None = None,
+    **line: Any,
 ) -> Axes:
-    """One quantity along a map's one axis. Signed quantities are shaded red and blue.
+    """One quantity along an axis of a map. If it has a second axis, each value there is a curve.
 
-    If the map has the quantity's standard error, a grey band spans two of them each way.
+    `x` names the horizontal axis, by default the longer one. `label` goes in the legend, and other
+    keywords go to Matplotlib's `plot`. A signed curve on its own is shaded red and blue. If the map
+    has the quantity's standard error, a band spans two of them each way.
     """
-    field = drawable(dataset, quantity, axes=1)
+    is_family = (
+        isinstance(dataset, xr.Dataset)
+        and quantity in dataset
+        and dataset[quantity].squeeze().ndim == 2
+    )
+    field = drawable(dataset, quantity, axes=1 + is_family, may_end_in_inf=is_family)
+    names = sorted(map(str, field.dims), key=lambda name: (name != x, -field.sizes[name]))
+    if x is not None and x not in names:
+        raise ValueError(unknown_name("axis", x, names))
+    if is_family and field.sizes[names[1]] > _MOST_CURVES:
+        raise ValueError(
+            f"that would be {field.sizes[names[1]]} curves; pick up to {_MOST_CURVES} values of {names[1]} with .sel(), or use plot_phase_map"
+        )
+    along = drawable(dataset.isel(dict.fromkeys(names[1:], 0)), quantity, axes=1)[names[0]]
     ax = axes_or_new(ax)
-    along, values = field[field.dims[0]], with_gaps(field)
+    is_alone = not is_family and label is None and not line
     set_axis(ax, "x", along)
-    ax.plot(along, values, color="black", linewidth=1.4)
     if is_signed(field):
         ax.axhline(0, color="grey", linewidth=0.6)
-        for side, colour in ((values >= 0, GAIN_COLOUR), (values <= 0, COST_COLOUR)):
-            ax.fill_between(
-                along, values, where=side, color=colour, alpha=0.35, linewidth=0, interpolate=True
-            )
-    if f"{quantity}_se" in dataset:
-        margin = 2 * with_gaps(drawable(dataset, f"{quantity}_se", axes=1))
-        ax.fill_between(
-            along, values - margin, values + margin, color="black", alpha=0.2, linewidth=0
+    for at in ({names[1]: v} for v in field[names[1]].values) if is_family else [{}]:
+        curve = field.sel(at)
+        text = ", ".join(
+            [*([as_text(label)] if label else []), *(assignment_of(curve[n]) for n in at)]
         )
-    if mark_minimum:
-        _mark_minimum(ax, field, "black", "")
-        ax.legend()
-    crop_spikes(ax, values)
+        values, usual = with_gaps(curve), {"color": "black"} if is_alone else {}
+        (drawn,) = ax.plot(along, values, **usual | line, label=text or None)
+        shaded: dict[str, Any] = {"linewidth": 0, "interpolate": True}
+        for side, colour in ((values >= 0, GAIN_COLOUR), (values <= 0, COST_COLOUR)):
+            if is_alone and is_signed(field):
+                ax.fill_between(along, values, where=side, color=colour, alpha=0.35, **shaded)
+        if f"{quantity}_se" in dataset:
+            margin = 2 * with_gaps(dataset[f"{quantity}_se"].squeeze().sel(at).sortby(names[0]))
+            ax.fill_between(
+                along,
+                values - margin,
+                values + margin,
+                color=drawn.get_color(),
+                alpha=0.2,
+                **shaded,
+            )
+        if mark_minimum:
+            _mark_minimum(ax, curve, drawn.get_color(), "")
+    if mark_minimum or is_family or label:
+        ax.legend(fontsize="xx-small" if is_narrow(ax) else "small")
+    crop_spikes(ax, with_gaps(field))
     ax.set_ylabel(label_of(field))
     set_title(ax, dataset)
     return ax
@@ -178,7 +226,14 @@ def plot_decomposition(dataset: xr.Dataset, ax: Axes | None = None, *, legend: b
     ax.set_ylim(bottom=0)
     ax.set_ylabel("error")
     if legend:
-        ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+        beside = {"fontsize": "small", "loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        inside = {
+            "fontsize": "xx-small",
+            "loc": "upper right",
+            "handlelength": 1,
+            "labelspacing": 0.2,
+        }
+        ax.legend(frameon=False, **(inside if is_narrow(ax) else beside))
     set_title(ax, dataset)
     return ax
 
@@ -211,7 +266,7 @@ def plot_k_against_ridge(dataset: xr.Dataset, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _mark_minimum(ax: Axes, curve: xr.DataArray, colour: str, prefix: str) -> None:
+def _mark_minimum(ax: Axes, curve: xr.DataArray, colour: Any, prefix: str) -> None:
     (name,) = curve.dims
     best = curve.isel({name: int(curve.values.argmin())})
     label = f"{prefix}least {float(best):.4g} at {assignment_of(best[name], 2)}"

@@ -1,6 +1,9 @@
 """Labels, colours, axes and titles that the plots share."""
 
 import math
+import re
+import string
+from collections.abc import Iterable
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,6 +11,8 @@ import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import Colormap, ListedColormap
+from matplotlib.font_manager import FontProperties
 
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import OUTPUTS, PARAMETERS, TABLE
@@ -16,6 +21,7 @@ LABELS = {name: f"${entry.symbol}$" for name, entry in TABLE.items() if entry.sy
 # From the Okabe–Ito palette, which colour-blind readers can tell apart.
 TERM_COLOURS = {"bias": "#0072B2", "samp": "#009E73", "init": "#CC79A7", "noise": "#E69F00"}
 GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
+_CHARACTER = 0.48
 _UNREMARKABLE = {
     ("nonlinear", 0),
     ("momentum", 0),
@@ -30,7 +36,9 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def drawable(dataset: xr.Dataset, name: str, axes: int) -> xr.DataArray:
+def drawable(
+    dataset: xr.Dataset, name: str, axes: int, may_end_in_inf: bool = False
+) -> xr.DataArray:
     """One variable with its axes sorted, refused unless it has this many that can be drawn."""
     if not isinstance(dataset, xr.Dataset):
         raise ValueError("dataset must be the Dataset from phase_map; pick a variable by quantity=")
@@ -43,7 +51,7 @@ def drawable(dataset: xr.Dataset, name: str, axes: int) -> xr.DataArray:
             f"has {list(field.dims)}; give phase_map that many, or fix the others with .sel()"
         )
     for axis in field.dims:
-        if not np.isfinite(field[axis]).all():
+        if not (may_end_in_inf or np.isfinite(field[axis]).all()):
             raise ValueError(
                 f"the axis {axis} includes inf, which cannot be drawn; leave that value out"
             )
@@ -95,9 +103,10 @@ def _label_short_log_axis(axis: Axis, span: float) -> None:
 
 
 def is_signed(field: xr.DataArray) -> bool:
-    """Whether its model says so, or it is a quantity of unknown kind with negative values."""
-    known = OUTPUTS.get(str(field.name))
-    return bool(field.attrs.get("signed", known.signed if known else (field < 0).any()))
+    """Whether its model says so, or it has values that are negative by more than rounding."""
+    known, sizes = OUTPUTS.get(str(field.name)), abs(with_gaps(field))
+    is_negative = field < -1e-12 * np.nanmax(sizes, initial=0)
+    return bool(field.attrs.get("signed", known and known.signed) or is_negative.any())
 
 
 def _symbol_of(field: xr.DataArray) -> str:
@@ -153,4 +162,51 @@ def set_title(ax: Axes, dataset: xr.Dataset) -> None:
     parts[:0] = [as_text(dataset.attrs[n]) for n in ("model", "activation") if n in dataset.attrs]
     if not dataset.attrs.get("split", True):
         parts.append("full-width members")
-    ax.set_title(", ".join(parts), fontsize="medium")
+    if "tuned" in dataset.attrs:
+        parts.append(
+            f"best {LABELS.get(dataset.attrs['tuned']) or as_text(dataset.attrs['tuned'])}"
+        )
+    size = "x-small" if is_narrow(ax) else "medium"
+    if is_narrow(ax):
+        ax.tick_params(labelsize=size)
+        for label in (ax.xaxis.label, ax.yaxis.label):
+            label.set_fontsize("small")
+    points = FontProperties(size=size).get_size_in_points()
+    room, lines = 72 * _inches(ax) / (_CHARACTER * points), [""]
+    for part in parts:
+        joined = f"{lines[-1]}, {part}".removeprefix(", ")
+        # A LaTeX command is one character wide, and the marks around it take no room.
+        is_full = (
+            lines[-1] and len(re.sub(r"\\[a-zA-Z]+", "x", re.sub("[${}^_]", "", joined))) > room
+        )
+        lines[-1:] = [f"{lines[-1]},", part] if is_full else [joined]
+    ax.set_title("\n".join(lines), fontsize=size)
+
+
+def _inches(ax: Axes) -> float:
+    return ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
+
+
+def is_narrow(ax: Axes) -> bool:
+    """As three panels across a paper's column are. No key then stands beside the axes."""
+    return _inches(ax) < 2.2
+
+
+def lettered(axes: Iterable[Axes]) -> None:
+    for letter, ax in zip(string.ascii_lowercase, axes, strict=False):
+        ax.annotate(
+            f"({letter})", (0, 1), xycoords="axes fraction", xytext=(-34, 7),
+            textcoords="offset points", fontweight="bold",
+        )  # fmt: skip
+
+
+def colour_map(cmap: str | Colormap | None, signed: bool) -> Colormap:
+    """By default, a signed map skips the white middle, so that the faintest value shows its sign."""
+    if isinstance(cmap, str) and cmap not in plt.colormaps:
+        raise ValueError(
+            unknown_name("cmap", cmap, ("viridis", "RdBu_r", "PuOr", "coolwarm")) + ", …"
+        )
+    if cmap is not None or not signed:
+        return plt.get_cmap(cmap or "viridis")
+    places = np.concatenate([np.linspace(0, 0.42, 256), [0.5], np.linspace(0.58, 1, 256)])
+    return ListedColormap(plt.get_cmap("RdBu_r")(places))

@@ -10,11 +10,11 @@ import sympy as sp
 from jax import Array
 
 from rftheory.activations import resolution
-from rftheory.core import checks
+from rftheory.core import checks, trees
 from rftheory.core.batching import Elementwise
-from rftheory.core.codegen import function_source, load
+from rftheory.core.codegen import function_source, guarded, load
 from rftheory.core.results import Floats
-from rftheory.symbolic import evaluation, isotropic
+from rftheory.symbolic import derivatives, evaluation, isotropic
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.quantities import detach
 from rftheory.symbolic.roots import state_symbols
@@ -23,6 +23,7 @@ from rftheory.symbolic.stabilise import stabilise
 
 MAX_LIMIT_POINTS = 10_000
 """The most 0/0 points in one call. Each takes some milliseconds in mpmath."""
+_MOST_STABILISED = 5000
 
 
 class Program:
@@ -30,7 +31,7 @@ class Program:
 
     def __init__(self, exprs: list[sp.Expr], is_split: bool = True) -> None:
         points, plain = detach(exprs, is_split)
-        symbols = sorted(sp.Tuple(*exprs).free_symbols - {sym.split}, key=str)
+        symbols = sorted(trees.free_symbols(exprs) - {sym.split}, key=str)
         self.names = [symbol.name for symbol in symbols]
         # A user's symbol can have any name, and none of them may reach the source.
         safe = {
@@ -40,7 +41,7 @@ class Program:
 
         def source(name: str, values: Iterable[sp.Expr]) -> str:
             return function_source(
-                name, known, {str(i): v.xreplace(safe) for i, v in enumerate(values)}
+                name, known, {str(i): guarded(trees.renamed(v, safe)) for i, v in enumerate(values)}
             )
 
         functions = []
@@ -91,8 +92,10 @@ def _restore_infinite_x(expr: sp.Expr, state: tuple[sp.Symbol, ...]) -> sp.Expr:
     named = dict(zip(isotropic.STATE, state, strict=True))
     x, z, c = named[sym.x], named[sym.z], named[sym.c]
     stored = sp.Dummy()
-    expr = expr.replace(lambda e: e.is_Mul and {x, z} <= set(e.args), lambda e: e / x * stored)
-    return expr.xreplace({x: named[sym.y] / c, stored: x})
+    expr = trees.rebuilt(
+        expr, lambda e: e / x * stored if e.is_Mul and {x, z} <= set(e.args) else e
+    )
+    return trees.renamed(expr, {x: named[sym.y] / c, stored: x})
 
 
 def _moments(activation: Any) -> dict[str, Any]:
@@ -143,14 +146,15 @@ class CompiledExpression:
         given, activation, is_split = self._signature.bind(parameters)
         arrays = check(given, {name: self._signature.domain(name, is_split) for name in given})
         arrays |= _moments(activation)
-        self._signature.check(arrays)
+        self._signature.check(arrays, is_split)
         return arrays, is_split
 
     def _program(self, given: dict[str, Any], is_split: bool) -> Program:
         key = ("p_over_d" in given, is_split)
         if key not in self._programs:
             (expr,) = in_given_symbols([self.expr], given)
-            self._programs[key] = Program([stabilise(expr)], is_split)
+            is_huge = derivatives.leaves(expr) > _MOST_STABILISED
+            self._programs[key] = Program([expr if is_huge else stabilise(expr)], is_split)
         return self._programs[key]
 
 

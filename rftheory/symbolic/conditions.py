@@ -61,7 +61,9 @@ def check(conditions: Iterable[Condition], values: Mapping[str, Any]) -> None:
             margin = np.linalg.eigvalsh(square)[..., 0] / (1 + abs(square).max(axis=(-2, -1)))
         if (is_broken := margin <= 0 if condition.is_strict else margin < -_ROUNDING).any():
             cell = [
-                f"{n}={array[is_broken].flat[0]:g}" for n, array in zip(names, arrays, strict=True)
+                f"{n}={array[is_broken].flat[0]:g}"
+                for n, array in zip(names, arrays, strict=True)
+                if n != "split"
             ]
             raise ValueError(
                 f"at {', '.join(cell)}, {condition.fault}" if cell else condition.fault

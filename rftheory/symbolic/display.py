@@ -1,15 +1,17 @@
 """Equations with a line of explanation, shown as text in a REPL and as LaTeX in a notebook."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
+from rftheory.symbolic import typesetting
 from rftheory.symbolic.symbols import TERMS, Notated, notation
 
+_ROWS_TOGETHER = 8
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -33,6 +35,9 @@ class _LinePrinter(StrPrinter):
     def _print_Derivative(self, expr: sp.Derivative) -> str:
         return f"{expr.expr.func}′({self._print(expr.variables[0])})"
 
+    def _print_Or(self, expr: sp.Or) -> str:
+        return " or ".join(map(self._print, expr.args))
+
     def _print_Equality(self, expr: sp.Eq) -> str:
         return f"{self._print(expr.lhs)} = {self._print(expr.rhs)}"
 
@@ -45,11 +50,6 @@ def equation(left: str | sp.Expr, right: Any) -> sp.Eq:
     return sp.Eq(Notated(left) if isinstance(left, str) else left, right, evaluate=False)
 
 
-def aligned(equations: Iterable[sp.Eq]) -> str:
-    rows = (f"  {sp.latex(eq.lhs)} &= {sp.latex(eq.rhs)}" for eq in equations)
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
-
-
 @dataclass(frozen=True, repr=False)
 class Step:
     """One step of a derivation: what is done, and the equations that it gives."""
@@ -59,7 +59,7 @@ class Step:
 
     def latex(self) -> str:
         """The equations as an amsmath `aligned` block."""
-        return aligned(self.equations)
+        return typesetting.aligned(typesetting.rows(self.equations))
 
     def __repr__(self) -> str:
         lines = (f"    {as_line(eq)}" for eq in self.equations)
@@ -73,8 +73,15 @@ class Steps(tuple[Step, ...]):
     """The steps of a derivation, in order."""
 
     def latex(self) -> str:
-        """One displayed block for each step. Explanations are Unicode, so they go in comments."""
-        return "\n".join(f"% {step.explanation}\n\\[{step.latex()}\\]" for step in self)
+        """A paragraph and displayed equations for each step, for `\\input`. It needs amsmath."""
+        parts = []
+        for step in self:
+            rows = typesetting.rows(step.equations)
+            # A page can be broken only between two displays.
+            blocks = (rows[i : i + _ROWS_TOGETHER] for i in range(0, len(rows), _ROWS_TOGETHER))
+            displays = (f"\\[{typesetting.aligned(block)}\\]" for block in blocks)
+            parts.append("\n".join([typesetting.words(step.explanation), *displays]))
+        return "{\\sloppy\n" + "\n\n".join(parts) + "\n\\par}"
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{number}. {step!r}" for number, step in enumerate(self, 1))
@@ -111,9 +118,18 @@ class Formulas:
     def total(self) -> sp.Expr:
         return self.bias + self.variance
 
-    def latex(self) -> str:
-        """The formulas and the names that they use, as an amsmath `aligned` block."""
-        return aligned(eq for step in self.summary for eq in step.equations)
+    def latex(self, expr: sp.Expr | None = None, name: str = "") -> str:
+        """An amsmath `aligned` block that fits a 5.5-inch column.
+
+        It has the formulas with their words, or else `expr` broken into lines, after `name`.
+        """
+        if expr is not None:
+            return Step("", (equation(sp.Symbol(name), sp.sympify(expr, strict=True)),)).latex()
+        return typesetting.aligned(
+            row
+            for step in self.summary
+            for row in (*typesetting.text_rows(step.explanation), *typesetting.rows(step.equations))
+        )
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.summary))

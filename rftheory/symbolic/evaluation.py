@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import mpmath as mp
+import numpy as np
 import sympy as sp
 
 from rftheory.core import checks
@@ -33,7 +34,7 @@ def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) 
         activation = tuple(_exact("activation", moment, dps) for moment in activation)
     if activation is not None:
         exact |= activation_moments.to_digits(activation, dps + GUARD_DIGITS)
-    signature.check({name: float(value) for name, value in exact.items()})
+    signature.check({name: float(value) for name, value in exact.items()}, is_split)
     return evaluate_exact(exprs, exact, is_split, dps)
 
 
@@ -70,6 +71,13 @@ def _exact(name: str, value: Any, dps: int) -> sp.Expr:
                 f'{name} must be a number such as "1e-2" or "1/3"; got {value!r}'
             ) from None
     value = value.item() if getattr(value, "shape", None) == () else value
+    if isinstance(value, type(mp.pi)):
+        value = value(dps=2 * dps + GUARD_DIGITS)
+    if isinstance(value, mp.mpf) and mp.isfinite(value):
+        # SymPy would first round it to the working precision.
+        return sp.Rational(*mp.libmp.to_rational(value._mpf_))
+    if isinstance(value, np.floating) and np.isfinite(value):
+        return sp.Rational(*value.as_integer_ratio())
     if isinstance(value, bool) or not isinstance(value, numbers.Real | sp.Expr | mp.mpf):
         raise ValueError(f"{name} must be one real number; got {value!r}. Use to_jax for arrays")
     number = sp.sympify(value, strict=True)

@@ -1,19 +1,18 @@
 """Gradient flow as an ensemble of ridges, and its series for short times on Gaussian inputs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import sympy as sp
-from sympy.polys.ring_series import rs_mul, rs_pow, rs_trunc
 
-from rftheory.symbolic import general, isotropic, pair
+from rftheory.symbolic import general, isotropic, pair, validity
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.cancellation import prove_equal
 from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
 from rftheory.symbolic.quantities import attach
 from rftheory.symbolic.symbols import D, k, n_over_d, of_members, psi1, ridge, time
+from rftheory.symbolic.truncated import Truncated, grouped
 
 MOST_ORDER = 4
 _GIVEN = (psi1, n_over_d, ridge, k, sym.mu1, sym.mu_star, sym.signal, sym.nonlinear, sym.noise_std)
@@ -66,33 +65,11 @@ def construction() -> Steps:
     ))  # fmt: skip
 
 
-def _grouped(coefficient: sp.Expr) -> sp.Expr:
-    """By the powers of the ridge and the sizes, which is the shortest way to read it."""
-    groups: dict[sp.Expr, sp.Expr] = {}
-    for term in sp.Add.make_args(sp.expand(coefficient)):
-        amount, sizes = term.as_independent(ridge, psi1, n_over_d, k)
-        groups[sizes] = groups.get(sizes, 0) + amount
-    return sp.Add(*(sp.factor(amount) * sizes for sizes, amount in groups.items()))
-
-
 @cache
 def short_time(order: int) -> ShortTime:
     """For large s the root is a series in 1/s, and the contour turns 1/sⁿ into tⁿ/n!."""
-    ring, small, *marks = sp.ring("small a b", sp.QQ.frac_field(*_GIVEN))
-    precision = order + 1
-
-    def series(expr: sp.Expr, known: Mapping[sp.Expr, Any]) -> Any:
-        if not expr.has(*known):
-            return ring(ring.domain.from_sympy(expr))
-        if expr.is_Symbol:
-            return known[expr]
-        if expr.is_Pow:
-            return rs_pow(series(expr.base, known), int(expr.exp), small, precision)
-        found, *others = (series(part, known) for part in expr.args)
-        for other in others:
-            found = found + other if expr.is_Add else rs_mul(found, other, small, precision)
-        return rs_trunc(found, small, precision)
-
+    truncated = Truncated(_GIVEN, order, marks=2)
+    ring, small, marks, series = truncated.ring, truncated.small, truncated.marks, truncated.of
     state: dict[sp.Expr, Any] = {}
     inverse_s = sp.Dummy()
     df = isotropic.composites()[sym.d].xreplace(isotropic.IN_X)
@@ -120,16 +97,23 @@ def short_time(order: int) -> ShortTime:
     terms["train"] = pair.train_ratio(*[n_over_d] * 4) * (sum(terms.values()) + sym.noise_std**2)
 
     def in_time(term: sp.Expr) -> sp.Expr:
-        by_power = [ring.domain.zero] * precision
+        by_power = [ring.domain.zero] * (order + 1)
         for (power, n, m), value in series(term, state).terms():
             by_power[power] += value / int(sp.factorial(n) * sp.factorial(m))
-        return sp.Add(*(_grouped(c.as_expr()) * time**n for n, c in enumerate(by_power)))
+        return sp.Add(
+            *(
+                grouped(c.as_expr(), ridge, psi1, n_over_d, k) * time**n
+                for n, c in enumerate(by_power)
+            )
+        )
 
     found = {name: in_time(term) for name, term in terms.items()}
     shown = Step(
         f"Gradient flow for a short time t, through order {order}:",
         term_equations(found, found["train"]),
     )
-    return ShortTime(
+    result = ShortTime(
         **{name: attach(term) for name, term in found.items()}, summary=Steps((shown,))
     )
+    validity.remember(result.chi, (), compares=True)
+    return result

@@ -1,230 +1,281 @@
-"""Limits of the paper's case, taken by SymPy from the derived terms and the fixed point."""
+"""Limits and series of the paper's case, as a user gets them: in named quantities, with χ."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import sympy as sp
 
-from rftheory.symbolic import general, isotropic
-from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
+from rftheory.core import checks
+from rftheory.core.errors import unknown_name
+from rftheory.symbolic import isotropic, regime_series, validity
+from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.display import Formulas, Step, Steps, as_line, equation, term_equations
 from rftheory.symbolic.isotropic import IN_X
-from rftheory.symbolic.quantities import STANDARD_POINT, MemberWidth, attach
+from rftheory.symbolic.quantities import MemberWidth, attach
+from rftheory.symbolic.regime_series import SMALL, assembled
+from rftheory.symbolic.regimes import GAPS, Regime, Terms
 from rftheory.symbolic.symbols import (
     TERMS,
-    B,
-    Delta,
-    N,
     Notated,
     a,
     b,
     c,
     d,
-    df2,
-    g,
     h,
     k,
     mu_star,
     n_over_d,
     noise_std,
     p_over_d,
+    p_over_n,
     psi1,
     ridge,
     s,
-    u,
+    split,
     x,
     z,
     zeta,
 )  # fmt: skip
 
-Terms = dict[str, sp.Expr]
-"""The four terms, and under "train_ratio" the training error over (total + τ²)."""
-Substitution = dict[sp.Symbol, sp.Expr]
-
-_GAPS = {a: psi1 - d, b: n_over_d - d}
+MOST_ORDER, MOST_PLAIN_ORDER = 3, 6
+"""The second is for a series whose coefficients do not carry the root along."""
+_COMPARISONS = ("chi", "ensemble_gain", "shrinkage_cost")
+_SHARED_BUDGET = {psi1: p_over_n * n_over_d / k}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Limit(Formulas):
-    """The terms in one regime. They mean nothing where `valid_when` is false."""
+    """The terms and χ in one regime. Evaluating them where `valid_when` is false is an error.
+
+    χ compares with one model in the same regime, so it also needs `valid_when` at K = 1.
+    """
 
     valid_when: sp.Basic
+    chi: sp.Expr
+    ensemble_gain: sp.Expr
+    shrinkage_cost: sp.Expr
+    regime: Regime
+    expanded: tuple[str, int] | None = None
+    """The limit about which this is a series, and its order."""
+
+    def limit(self, name: str, *others: str) -> "Limit":
+        """Further limits, by the names that `derive().limit` accepts."""
+        regime = self.regime
+        for further in (name, *others):
+            regime = regime.further(further)
+        return limit_of(regime) if self.expanded is None else series_of(regime, *self.expanded)
+
+    def series(self, name: str, order: int = 2) -> "Limit":
+        """These terms as a series about a further limit, as `derive().series` gives it."""
+        if self.expanded is not None:
+            raise ValueError(
+                "this is a series already; take every limit first, and then one series"
+            )
+        return series_of(self.regime, name, order)
+
+    @cached_property
+    def optimal_ridge(self) -> sp.Expr:
+        """The λ with the least error, where members are infinitely wide or infinitely many."""
+        ends = self.regime.ends
+        if self.expanded or ridge in ends or b in ends or ends.keys().isdisjoint((a, k)):
+            raise ValueError(
+                "the best ridge has a closed form for infinite_width and infinite_ensemble, at a "
+                "finite N/D; elsewhere use rftheory.optimal_ridge"
+            )
+        wide = Regime(self.regime.names | {"infinite_width"})
+        best = sp.Max(0, _best_ridge().subs(mu_star, ends.get(mu_star, mu_star)), evaluate=False)
+        if a in ends:
+            return best
+        # The error depends on s alone, so narrower members need the ridge that gives the same root.
+        effective = _meanings(wide)[d].subs(ridge, best)
+        return best * sp.Max(0, 1 - effective / _meanings(self.regime)[psi1], evaluate=False)
 
 
-def _terms(
-    take_limit: Callable[[sp.Expr], sp.Expr] = lambda term: term, values: Substitution | None = None
-) -> Terms:
-    """Apply `take_limit` to each summand of the general form, then specialise it."""
-    form = general.derive_general()
-    whole_target = {B + u: sp.expand(isotropic.specialise(B + u).subs(s, 1 - c))}
-
-    def limit(term: sp.Expr) -> sp.Expr:
-        term = term.xreplace({Delta: form.determinant, N: n_over_d})
-        parts = (sp.collect(sp.factor(take_limit(part)), u) for part in sp.Add.make_args(term))
-        return isotropic.specialise(sp.Add(*parts).xreplace(whole_target)).xreplace(values or {})
-
-    return {name: limit(getattr(form, name)) for name in (*TERMS, "train_ratio")}
-
-
-def _mismatch() -> sp.Expr:
-    """Zero at the fixed point."""
-    return x * (isotropic.ridge_in_gaps() - ridge).xreplace(_GAPS)
+@cache
+def _best_ridge() -> sp.Expr:
+    wide = Regime().further("infinite_width")
+    total = sp.Add(*(wide.terms[name] for name in TERMS)).xreplace(
+        {b: n_over_d - s**2 - h, c: 1 - s}
+    )
+    (samples,) = sp.solve(sp.numer(sp.factor(total.diff(s)) / n_over_d), n_over_d)
+    (root,) = sp.solve(IN_X[s] - s, x)
+    (at_root,) = sp.solve(wide.mismatch.subs(d, s + IN_X[z]).subs(x, root), ridge)
+    product = sp.cancel((at_root * n_over_d).subs(n_over_d, samples))
+    if product.has(s):
+        raise ArithmeticError("the best ridge still depends on the root")
+    rest, with_tail = sp.expand(product).as_independent(mu_star)
+    return (sp.factor(rest) + with_tail) / n_over_d
 
 
-def _given_df(value: sp.Expr) -> Substitution:
-    """a, b and h, where a limit has fixed df/D."""
-    gaps = {name: sp.expand(gap.subs(d, value)) for name, gap in _GAPS.items()}
-    return gaps | {h: value - isotropic.spectrum_sums()[df2]}
+def _conditions(regime: Regime) -> tuple[Condition, ...]:
+    budget = p_over_d if regime.ends.get(b) == sp.oo else p_over_n * n_over_d
+    return validity.as_conditions(
+        regime.requirements, budget / (1 if k in regime.ends else k**split)
+    )
 
 
-def _closed_form(mismatch: sp.Expr) -> Substitution:
-    """The state, where the fixed point has become a quadratic in x."""
-    df_in_x = isotropic.composites()[d].xreplace(IN_X)
-    quadratic = sp.Poly(sp.numer(sp.together(mismatch.subs(d, df_in_x))), x)
-    if quadratic.TC().is_positive:
-        quadratic = -quadratic
-    square, linear, constant = quadratic.all_coeffs()
-    # The positive root, in the form that stays valid when the leading coefficient vanishes.
-    below = linear + sp.sqrt(linear**2 - 4 * sp.factor(square * constant))
-    placeholder = sp.Dummy()
-    return {
-        name: sp.cancel(value.subs(x, -2 * constant / placeholder)).xreplace({placeholder: below})
-        for name, value in IN_X.items()
+@cache
+def _meanings(regime: Regime) -> dict[sp.Symbol, sp.Expr]:
+    """Each plain symbol as a function of the parameters."""
+    fixed = {key: value for key, value in ((k, 1), (mu_star, 0)) if key in regime.ends}
+    budget = p_over_d if regime.ends.get(b) == sp.oo else p_over_n * n_over_d
+    width = {psi1: MemberWidth(budget, k).subs(fixed)}
+    names = (*isotropic.STATE, d, h)
+    if not regime.has_own_root:
+        return {name: attach(name).subs(fixed) for name in names} | width
+    found, conditions = dict(width), _conditions(regime)
+    for name, value in (
+        regime.state | {n: isotropic.composites()[n] for n in (d, h)} | GAPS
+    ).items():
+        found[name] = validity.in_closed_form(name, value.xreplace(found), conditions)
+    return found
+
+
+def _where(regime: Regime, shown: sp.Basic) -> list[Step]:
+    """The meaning of each name that is shown, and of the root."""
+    definitions = {n: isotropic.composites()[n] for n in (h, d)} | GAPS | IN_X
+    used = shown.free_symbols & definitions.keys()
+    if not used:
+        return []
+    for _ in definitions:
+        used |= sp.Tuple(*map(definitions.get, used)).free_symbols & definitions.keys()
+    linear = {z: 0} if mu_star in regime.ends else {}
+    names = [
+        equation(n, definitions[n].xreplace(linear))
+        for n in (s, c, z, d, h, a, b)
+        if n in used - {*linear}
+    ]
+    if regime.has_own_root:
+        return [Step("where", (*names, equation(x, regime.state[x])))]
+    quartic = isotropic.quartic().subs(zeta, 0 if linear else zeta)
+    return [
+        Step("where", tuple(names)),
+        Step("and g = μ₁²x is the smallest positive root of", (equation(quartic, 0),)),
+    ]
+
+
+def _compared(regime: Regime, terms: Terms) -> Terms | None:
+    """χ, the gain and the cost in plain symbols, if one model has the same root as the members."""
+    variance = terms["samp"] + terms["init"] + terms["noise"]
+    if "peak" in regime.names:
+        gain = -terms["init"] - terms["noise"]
+    elif k in regime.ends:
+        alone = Regime(regime.names - {"infinite_ensemble"})
+        own = (alone.terms["init"] + alone.terms["noise"]).xreplace(alone.shortest)
+        gain = sp.Add(*(part for part in sp.Add.make_args(own) if part.has(k))).subs(k, 1)
+    elif regime.closed == b or not variance.has(k):
+        own = sp.Add(*(part for part in sp.Add.make_args(variance) if part.has(k)))
+        amount, shape = sp.factor(own.xreplace(_SHARED_BUDGET)).as_independent(k, as_Add=False)
+        sign = -1 if amount.could_extract_minus_sign() else 1
+        shape = 1 / sp.expand(sign / shape) if own else shape
+        gain = sign * amount * (shape.subs(k, 1) - shape)
+    else:
+        return None
+    return {"chi": gain, "ensemble_gain": gain, "shrinkage_cost": sp.S.Zero}
+
+
+def _finish(
+    regime: Regime, at: Regime, words: str, terms: Terms, compared: Terms | None,
+    expanded: tuple[str, int] | None = None,
+) -> Limit:  # fmt: skip
+    """`terms` are in plain symbols, with the names of the root in the regime `at`."""
+    meanings, conditions = _meanings(at), _conditions(at)
+    if "train" in terms:
+        shown_train = train = terms["train"]
+    else:
+        shown_train = terms["train_ratio"] * (Notated("total") + noise_std**2)
+        train = terms["train_ratio"] * sp.Add(noise_std**2, *map(terms.get, TERMS))
+    found = {name: terms[name].xreplace(meanings) for name in TERMS} | {
+        "train": train.xreplace(meanings)
     }
+    for term in (
+        term for term in found.values() if conditions and not term.has(validity.InClosedForm)
+    ):
+        validity.remember(term, conditions)
 
+    if compared is None:
+        variance = found["samp"] + found["init"] + found["noise"]
+        gain, cost = variance.subs(k, 1) - variance, found["bias"] - found["bias"].subs(k, 1)
+        found |= dict(zip(_COMPARISONS, (gain - cost, gain, cost), strict=True))
+        shown_chi, further = Notated("single_total") - Notated("total"), ()
+    else:
+        found |= {name: value.xreplace(meanings) for name, value in compared.items()}
+        shown_chi, further = compared["chi"], () if k in regime.ends else _of_short_chi(regime)
+    for name in _COMPARISONS:
+        validity.remember(found[name], (*conditions, *further), compares=True)
 
-def _assemble(
-    description: str,
-    terms: Terms,
-    state: Substitution | None = None,
-    valid_when: sp.Basic = sp.true,
-    where: tuple[sp.Eq, ...] = (),
-    finish: Callable[[sp.Expr], sp.Expr] = attach,
-) -> Limit:
-    """Show the terms in named quantities; hand them out with `state` substituted."""
-    if state:
-        used = [name for name in (s, c, z) if any(term.has(name) for term in terms.values())]
-        where = (*(equation(name, IN_X[name]) for name in used), equation(x, state[x]))
-    shown = term_equations(terms, terms["train_ratio"] * (Notated("total") + noise_std**2))
-    summary = [Step(description, shown), *([Step("where", where)] if where else [])]
-    explicit = {name: finish(term.xreplace(state or {})) for name, term in terms.items()}
-    train = explicit.pop("train_ratio") * sp.Add(noise_std**2, *explicit.values())
-    return Limit(**explicit, train=train, summary=Steps(summary), valid_when=finish(valid_when))
-
-
-def _ridgeless(closing_gap: sp.Symbol, description: str, valid_when: sp.Basic) -> Limit:
-    (df_value,) = sp.solve(_GAPS[closing_gap], d)
-    values, state = _given_df(df_value), _closed_form(_GAPS[closing_gap])
-
-    def limit(h_value: sp.Expr) -> Limit:
-        terms = _terms(lambda term: sp.limit(term, closing_gap, 0), values | {h: h_value})
-        return _assemble(description, terms, state, valid_when)
-
-    # The short form of h assumes that the gap closes. For a linear activation past D it does not,
-    # and the long form is then undefined where the short one would be wrong.
-    exact = limit(isotropic.composites()[h])
-    closes = sp.Gt(mu_star, 0, evaluate=False) | (attach(df_value) < 1)
-    return replace(exact, summary=limit(values[h]).summary, valid_when=exact.valid_when & closes)
-
-
-def ridgeless_under() -> Limit:
-    return _ridgeless(
-        a, "λ → 0 with fewer features than samples, ψ₁ < ψ₂, for μ★ > 0 or ψ₁ < 1:", psi1 < n_over_d
+    shown = (*term_equations(terms, shown_train), equation("chi", shown_chi))
+    holds = " and ".join(
+        f"({as_line(r)})" if isinstance(r, sp.Or) else as_line(r) for r in at.requirements
+    )
+    heading = Step(f"{words}, for {holds}:" if holds else f"{words}:", shown)
+    return Limit(
+        **found,
+        summary=Steps((heading, *_where(at, sp.Tuple(*(eq.rhs for eq in shown))))),
+        valid_when=sp.And(*at.requirements).xreplace({psi1: meanings[psi1]}),
+        regime=regime,
+        expanded=expanded,
     )
 
 
-def ridgeless_over() -> Limit:
-    return _ridgeless(
-        b, "λ → 0 with more features than samples, ψ₁ > ψ₂, for μ★ > 0 or ψ₂ < 1:", psi1 > n_over_d
-    )
+def _of_short_chi(regime: Regime) -> tuple[Condition, ...]:
+    advice = "this form of χ is for K members that share the budget; subtract the totals instead"
+    needs = (sp.Gt(split, 0, evaluate=False), *([k > 1] if "peak" in regime.names else []))
+    return validity.as_conditions(needs, psi1, advice)
 
 
-def infinite_width() -> Limit:
-    mismatch = sp.limit(_mismatch(), psi1, sp.oo)
-    (df_value,) = sp.solve(mismatch, d)
-    terms = _terms(lambda term: sp.limit(term, a, sp.oo), _given_df(sp.expand(df_value)))
-    return _assemble("P/N → ∞, which is kernel ridge regression:", terms, _closed_form(mismatch))
+@cache
+def limit_of(regime: Regime) -> Limit:
+    if "large_ridge" in regime.names:
+        return series_of(Regime(regime.names - {"large_ridge"}), "large_ridge", 2)
+    terms = {name: term.xreplace(regime.shortest) for name, term in regime.terms.items()}
+    if "peak" in regime.names:
+        terms = {name: term.as_leading_term(ridge) for name, term in terms.items()}
+    return _finish(regime, regime, regime.words, terms, _compared(regime, terms))
 
 
-def infinite_data() -> Limit:
-    def take_limit(term: sp.Expr) -> sp.Expr:
-        term = sp.limit(term.subs(b, _GAPS[b]), n_over_d, sp.oo)
-        return term.subs(a, psi1 - df2 - h)
-
-    return _assemble(
-        "N/D → ∞ at a fixed P/D:",
-        _terms(take_limit, {h: isotropic.composites()[h]}),
-        _closed_form(sp.limit(_mismatch(), n_over_d, sp.oo)),
-        finish=lambda expr: expr.xreplace({psi1: MemberWidth(p_over_d, k)}),
-    )
-
-
-def infinite_ensemble() -> Limit:
-    one_member = tuple(sp.S.One if symbol == k else symbol for symbol in STANDARD_POINT)
-    return _assemble(
-        "K → ∞ at a fixed member width. P is now that width, and s, c, b and h are a member's:",
-        _terms(lambda term: sp.limit(term, k, sp.oo)),
-        finish=lambda expr: attach(expr, one_member),
-    )
+def series_of(regime: Regime, name: str, order: int) -> Limit:
+    key = str(name).replace("-", "_")
+    if key not in SMALL:
+        raise ValueError(unknown_name("series", name, SMALL))
+    if barred := sorted(regime.names & {key, "peak", "linear_ridgeless"}):
+        raise ValueError(
+            f"after the limit {barred[0]} there is no such series; leave that limit out"
+        )
+    is_plain = key == "large_ridge" or regime.closed is not None
+    most = MOST_PLAIN_ORDER if is_plain else MOST_ORDER
+    return _series(regime, key, checks.whole_number("order", order, most, least=0))
 
 
-def large_ridge() -> Limit:
-    sums = {name: isotropic.composites()[name].xreplace(IN_X) for name in (d, h)}
-    in_x = IN_X | sums | {name: gap.xreplace(sums) for name, gap in _GAPS.items()}
+@cache
+def _series(regime: Regime, name: str, order: int) -> Limit:
+    at, small = regime.further(name), SMALL[name]
+    found = regime_series.expansion(regime, name, order)
+    terms = {term: assembled(coefficients, small, at) for term, coefficients in found.items()}
 
-    def taylor(expr: sp.Expr, variable: sp.Symbol, at: sp.Expr) -> sp.Expr:
-        derivatives = (expr.diff(variable, n, simplify=False).subs(variable, 0) for n in range(3))
-        return sum(sp.factor(f / sp.factorial(n)) * at**n for n, f in enumerate(derivatives))
-
-    # The fixed point is x = ab/(ψ₁ψ₂λ); substituting it into itself once is exact through λ⁻².
-    inverse = sp.Dummy()
-    image = (x * isotropic.ridge_in_gaps()).xreplace(in_x) * inverse
-    root = taylor(image.subs(x, image.subs(x, 0)), inverse, inverse)
-    terms = {
-        name: taylor(taylor(term.xreplace(in_x), x, root), inverse, 1 / ridge)
-        for name, term in _terms().items()
-    }
-    return _assemble("λ → ∞, through order λ⁻²:", terms)
+    compared = None
+    if k in regime.ends:
+        alone = _series_fall(Regime(regime.names - {"infinite_ensemble"}), name, order, sp.oo)
+        compared = {field: assembled(fall, small, at) for field, fall in alone.items()}
+    elif name == "infinite_width":
+        falls = _series_fall(regime, name, order, k)
+        compared = {field: assembled(fall, 1 / p_over_n, at) for field, fall in falls.items()}
+    words = f"{at.words}, through order {order} in {as_line(small)}"
+    return _finish(regime, at, words, terms, compared, (name, order))
 
 
-def linear() -> Limit:
-    terms = _terms(values={h: isotropic.composites()[h].subs(z, 0)})
-    names = (equation(name, isotropic.in_g()[name].subs(zeta, 0)) for name in (s, c, a, b))
-    return _assemble(
-        "A linear activation, μ★ = 0, for which the quartic becomes a cubic:",
-        terms,
-        where=(*names, equation(isotropic.quartic().subs(zeta, 0), 0)),
-        finish=lambda expr: attach(expr).subs(mu_star, 0),
-    )
-
-
-def linear_ridgeless() -> Limit:
-    # The gaps stay open, so ab = ψ₁ψ₂λg/μ₁² sends g to infinity.
-    saturated = {
-        name: sp.limit(isotropic.in_g()[name].subs(zeta, 0), g, sp.oo) for name in (s, c, h, a, b)
-    }
-    return _assemble(
-        "A linear activation as λ → 0 with ψ₁ > 1 and ψ₂ > 1, which is least squares:",
-        _terms(values=saturated),
-        valid_when=(psi1 > 1) & (n_over_d > 1),
-    )
-
-
-def peak() -> Limit:
-    (gap,) = sp.solve(isotropic.ridge_in_gaps().xreplace({b: a, psi1: n_over_d}) - ridge, a)
-    terms = _terms(lambda part: part.subs(b, a).as_leading_term(a), _given_df(n_over_d) | {a: gap})
-    return _assemble(
-        "The leading order of each term as λ → 0 at the peak ψ₁ = ψ₂, for μ★ > 0:",
-        {name: term.as_leading_term(ridge) for name, term in terms.items()},
-        _closed_form(_GAPS[b]),
-        valid_when=sp.Eq(psi1, n_over_d),
-    )
-
-
-LIMITS: dict[str, Callable[[], Limit]] = {
-    take.__name__: cache(take)
-    for take in (
-        ridgeless_under, ridgeless_over, infinite_width, infinite_data, infinite_ensemble,
-        large_ridge, linear, linear_ridgeless, peak,
-    )
-}  # fmt: skip
+def _series_fall(
+    regime: Regime, name: str, order: int, members: sp.Expr
+) -> dict[str, regime_series.Coefficients]:
+    """From one model to K, where the root at the limit is the same for both."""
+    falls: dict[str, regime_series.Coefficients] = {field: {} for field in _COMPARISONS}
+    for term in TERMS:
+        for (power, source), value in regime_series.expansion(regime, name, order)[term].items():
+            # A member that shares the budget has 1/ψ₁ = K/(ψ₂·P/N).
+            scaled = source * (k / n_over_d) ** power if members == k else source
+            part = ("shrinkage_cost", -1) if term == "bias" else ("ensemble_gain", 1)
+            for field, sign in (("chi", 1), part):
+                plain, by_k = scaled.as_independent(k, as_Add=False)
+                key = (power, plain * (1 - by_k.subs(k, members)))
+                falls[field][key] = falls[field].get(key, 0) + sign * value
+    return falls

@@ -6,10 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import sympy as sp
 
+from rftheory.core import trees
 from rftheory.symbolic import general, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
-from rftheory.symbolic.quantities import AtRoot, Implicit, MemberWidth, Quantity, expand_in_g
+from rftheory.symbolic.quantities import (
+    AtRoot,
+    Implicit,
+    MemberWidth,
+    Nonlinearity,
+    Quantity,
+    expand_in_g,
+)
 from rftheory.symbolic.roots import Arguments, OwnRoot
 
 
@@ -82,9 +90,22 @@ class Named(_Made, Implicit):
         if not meaning.has(Implicit):
             return meaning
         parameters = tuple(sorted(meaning.free_symbols, key=str))
-        attributes = {"symbol": sym.of_members(symbol, subscript), "meaning": meaning}
-        attributes |= {"scope": scope, "subscript": subscript, "parameters": parameters}
-        return _instance((Named, *attributes.items()), parameters)
+        return Named.made(sym.of_members(symbol, subscript), meaning, scope, subscript, parameters)
+
+    @classmethod
+    def made(cls, *values: Any) -> sp.Expr:
+        names = ("symbol", "meaning", "scope", "subscript", "parameters")
+        return _instance((cls, *zip(names, values, strict=True)), values[-1])
+
+    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
+        """ζ and ψ₁ are not among its arguments, though it depends on them."""
+        if isinstance(old, Nonlinearity) and old.args[1] in self.free_symbols:
+            return self.subs(old.args[1], old.args[0] * sp.sqrt(new))
+        if isinstance(old, MemberWidth) and self.meaning.has(MemberWidth, AtRoot):
+            if self.meaning.has(AtRoot):
+                raise ValueError("a design sets its members' widths; substitute p_over_n instead")
+            return self.definition().subs(old, new)
+        return super()._eval_subs(old, new)
 
     def _here(self, expr: sp.Basic) -> sp.Basic:
         return expr.xreplace(dict(zip(self.parameters, self.args, strict=True)))
@@ -121,7 +142,7 @@ class Named(_Made, Implicit):
 
 def every_name(expr: sp.Basic) -> set[Named]:
     """The `Named` in an expression, and those in their definitions."""
-    found, waiting = set(), list(expr.atoms(Named))
+    found, waiting = set(), list(trees.atoms(expr, Named))
     while waiting:
         if (node := waiting.pop()) not in found:
             found.add(node)

@@ -5,11 +5,31 @@ from typing import Any
 
 import mpmath as mp
 import sympy as sp
+from sympy.printing.codeprinter import PrintMethodNotImplementedError
+from sympy.printing.pycode import MpmathPrinter
 
+from rftheory.core import trees
+from rftheory.core.codegen import LONGEST_CHAIN
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.roots import Arguments, Point, Solved, as_mpf, state_symbols
 
 GUARD_DIGITS = 20
+
+
+class _Printer(MpmathPrinter):
+    """With no nesting that grows with the number of terms or branches."""
+
+    def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
+        return f"fsum([{', '.join(map(self._print, expr.args))}])"
+
+    def _print_Mul(self, expr: sp.Mul) -> str:
+        if len(expr.args) <= LONGEST_CHAIN:
+            return super()._print_Mul(expr)
+        return f"fprod([{', '.join(map(self._print, expr.args))}])"
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        branches = (f"({self._print(c)}, lambda: {self._print(v)})" for v, c in expr.args)
+        return f"next((value() for holds, value in [{', '.join(branches)}] if holds), nan)"
 
 
 class Precise:
@@ -18,9 +38,16 @@ class Precise:
     def __init__(self, points: list[Point], plain: list[sp.Expr]) -> None:
         self._points = points
         self._symbols = sorted(
-            sp.Tuple(*plain, *(point.arguments for point in points)).free_symbols, key=str
+            trees.free_symbols([*plain, *(p.arguments for p in points)]), key=str
         )
-        self._function = sp.lambdify(self._symbols, plain, "mpmath", cse=True, dummify=True)
+        printer = _Printer({"fully_qualified_modules": False, "inline": True, "strict": True})
+        try:
+            self._function = sp.lambdify(
+                self._symbols, plain, "mpmath", printer, cse=True, dummify=True, docstring_limit=0
+            )
+        except PrintMethodNotImplementedError as error:
+            culprit = str(error).splitlines()[0].rpartition(": ")[2]
+            raise ValueError(f"mpmath has no counterpart of {culprit}; rewrite it") from None
 
     def at(self, exact: Mapping[str, sp.Expr], dps: int) -> list[mp.mpf]:
         """Their values for parameters that are rationals or infinite. λ = 0 or ∞ is the limit."""
@@ -63,7 +90,9 @@ def _limit(sequence: Sequence[mp.mpf], exact: Mapping[str, sp.Expr], residue: mp
     """The limit of values taken at ever higher precision and, at λ = 0, ever smaller λ."""
     before, last = sequence[-2:]
     if mp.im(last) != 0 or mp.isnan(last):
-        raise ValueError(_undefined(exact, "it is not a real number"))
+        raise ValueError(
+            _undefined(exact, "it is not a real number, or none of its branches holds")
+        )
     if _agree(before, last):
         return +mp.mpf(last)
     # An exact zero leaves a rounding residue, which need not shrink from one level to the next.

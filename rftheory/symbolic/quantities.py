@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
-from rftheory.symbolic import isotropic, response
+from rftheory.symbolic import general, isotropic, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import as_line
 from rftheory.symbolic.precise import Precise
@@ -19,6 +19,31 @@ from rftheory.symbolic.roots import Arguments, GaussianRoot, Point, Root, state_
 from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
 
 STANDARD_POINT = GaussianRoot.parameters
+# On this error `limit` turns to its general method, which first puts a symbol in a quantity's place.
+_BY_GRUNTZ = "a quantity has no leading term in itself; pass it to derive().plain as well"
+
+
+class Loose(sp.Symbol):
+    """What `plain` makes of a quantity. `subs`, `solve` and `series` still find it by that."""
+
+    def stands_for(self, other: sp.Basic) -> bool:
+        return isinstance(other, Quantity) and str(other) == self.name
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        is_namesake = type(old) is sp.Symbol and old.name == self.name and old.is_positive
+        return new if is_namesake or self.stands_for(old) else super()._eval_subs(old, new)
+
+    def _eval_is_meromorphic(self, variable: sp.Basic, at: sp.Basic) -> bool | None:
+        return None if self.stands_for(variable) else True
+
+    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        if self.stands_for(variable):
+            raise ValueError(_BY_GRUNTZ)
+        return self
+
+    def _xreplace(self, rule: Any) -> tuple[sp.Basic, bool]:
+        found = [value for key, value in rule.items() if self.stands_for(key)]
+        return (found[0], True) if found and self not in rule else super()._xreplace(rule)
 
 
 class Quantity(sp.Function):
@@ -28,13 +53,50 @@ class Quantity(sp.Function):
     symbol: ClassVar[sp.Symbol]
     parameters: ClassVar[tuple[sp.Symbol, ...]]
 
-    def _label(self, show: Callable[[sp.Expr], str]) -> str:
-        changed = ", ".join(
+    def _changes(self, show: Callable[[sp.Expr], str]) -> str:
+        return ", ".join(
             f"{show(parameter)}={show(value)}"
             for parameter, value in zip(self.parameters, self.args, strict=True)
             if value != parameter and (parameter, value) != (p_over_d, p_over_n * n_over_d)
         )
+
+    def _label(self, show: Callable[[sp.Expr], str]) -> str:
+        changed = self._changes(show)
         return show(self.symbol) + (f"[{changed}]" if changed else "")
+
+    @property
+    def _diff_wrt(self) -> bool:
+        raise ValueError(
+            f"{self} depends on the parameters, so nothing is differentiated by it. For a partial "
+            "derivative, pass both it and the expression through derive().plain"
+        )
+
+    def _has_matcher(self) -> Callable[[Any], bool]:
+        def matches(other: Any) -> bool:
+            if isinstance(other, AtFixedPoint) and self.is_symbol:
+                return self in (attach(self.symbol, other.args), other)
+            return other == self or (isinstance(other, Loose) and other.stands_for(self))
+
+        return matches
+
+    @property
+    def is_symbol(self) -> bool:
+        """g, ψ₁ and ζ can be the variable of a limit, as they are what `plain` is written in."""
+        return self.symbol in (sym.g, sym.psi1, sym.zeta)
+
+    def _eval_is_meromorphic(self, variable: sp.Basic, at: sp.Basic) -> None:
+        return None
+
+    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        if self == variable:
+            raise ValueError(_BY_GRUNTZ)
+        return super()._eval_as_leading_term(variable, *args, **options)
+
+    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
+        """P/D sets P/N at this quantity's own N/D, which may have become a number already."""
+        if old == p_over_d and (samples := self.value_of(n_over_d)).is_number:
+            return self.xreplace({p_over_n: new / samples, p_over_d: new})
+        return None
 
     @classmethod
     def class_key(cls) -> tuple[int, int, str]:
@@ -46,7 +108,8 @@ class Quantity(sp.Function):
     _line = _sympystr
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        label = self._label(printer._print)
+        name, changed = printer._print(self.symbol), self._changes(printer._print)
+        label = f"{{{name}}}_{{{changed}}}" if changed else name
         return label if exp is None else f"{label}^{{{exp}}}"
 
     def _pretty(self, printer: Any) -> prettyForm:
@@ -105,15 +168,22 @@ class Implicit(Quantity):
 
     def _refuse_singular_expansion(self, variable: sp.Symbol) -> None:
         """SymPy would take the root to be smooth and non-zero there, and return a wrong limit."""
+        if isinstance(variable, Quantity):
+            raise RuntimeError(
+                f"to expand in {variable}, first pass the expression to derive().plain"
+            )
         ends = [argument.limit(variable, 0) for argument in self.args if argument.has(variable)]
         if self.value_of(ridge) == 0 or any(end.is_zero or end.is_infinite for end in ends):
             # SymPy catches ValueError and NotImplementedError here, and goes on to guess.
             raise RuntimeError(
                 f"SymPy cannot expand {self.symbol} where a parameter is 0 or infinite; use "
-                "derive().limit(name), or derive().evaluate(expr, ridge=0), which takes the limit"
+                "derive().limit(name) or .series(name), or derive().evaluate(expr, ridge=0). "
+                "To expand in g itself, pass both it and the expression to derive().plain"
             )
 
     def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        if self == variable:
+            raise ValueError(_BY_GRUNTZ)
         self._refuse_singular_expansion(variable)
         return self.subs(variable, 0)
 
@@ -150,7 +220,29 @@ class AtFixedPoint(AtRoot):
             return self.func(new * members / samples, samples, penalty, members, head, tail)
         if old == Nonlinearity(head, tail):
             return self.func(budget, samples, penalty, members, head, head * sp.sqrt(new))
-        return None
+        self._refuse_absent(old)
+        if isinstance(old, AtFixedPoint) and old.args == self.args:
+            return self._given(old, new)
+        return super()._eval_subs(old, new)
+
+    def _given(self, other: "AtFixedPoint", value: sp.Expr) -> sp.Expr | None:
+        """Setting the root sets every quantity. `solve` and `series` may also go by s or c."""
+        if other.symbol != sym.g and not (value.is_Dummy and other.symbol in (sym.s, sym.c)):
+            return None
+        (root,) = sp.solve(isotropic.in_g()[other.symbol] - (given := sp.Dummy()), sym.g)
+        written = attach(isotropic.in_g()[self.symbol].xreplace({sym.g: root}), self.args)
+        return written.xreplace({given: value})
+
+    def _refuse_absent(self, symbol: sp.Basic) -> None:
+        if symbol in (sym.kappa, sym.subsample, sym.shared_features) and not self.has(symbol):
+            raise ValueError(
+                f"{self.symbol} is a quantity of the plain ensemble, which is not written in "
+                f"{symbol}. Use derive().general for κ, or derive(Ensemble.equal(…)) for a design"
+            )
+
+    def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
+        self._refuse_absent(by)
+        return super()._eval_derivative(by)
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         parameter = STANDARD_POINT[argindex - 1]
@@ -161,13 +253,18 @@ class AtFixedPoint(AtRoot):
         return attach(rate, self.args)
 
 
+@cache
 def _rate(symbol: sp.Symbol, cause: sp.Symbol) -> sp.Expr:
+    """Factored, and in as few names as will do, since each further derivative multiplies its size."""
     table = response.sensitivities()
     if symbol in table:
         return table[symbol][cause]
-    value = isotropic.composites()[symbol]
-    through_state = (value.diff(name) * rates[cause] for name, rates in table.items())
-    return sp.Add(value.diff(cause), *through_state)
+    is_determinant = symbol == sym.Delta
+    value = (
+        general.derive_general().determinant if is_determinant else isotropic.composites()[symbol]
+    )
+    names = value.free_symbols & {*table, sym.h}
+    return sp.factor_terms(value.diff(cause) + sum(value.diff(n) * _rate(n, cause) for n in names))
 
 
 _FUNCTIONS: dict[sp.Symbol, type[AtFixedPoint]] = {
@@ -194,9 +291,7 @@ def expand_in_g(expr: sp.Expr) -> sp.Expr:
 def as_plain_symbols(expr: sp.Expr) -> sp.Expr:
     """`expand_in_g`, with g, ψ₁ and ζ as ordinary symbols that depend on nothing."""
     expr = expand_in_g(expr)
-    return expr.xreplace(
-        {node: sp.Symbol(str(node), positive=True) for node in expr.atoms(Quantity)}
-    )
+    return expr.xreplace({node: Loose(str(node), positive=True) for node in expr.atoms(Quantity)})
 
 
 def detach(exprs: list[sp.Expr], is_split: bool) -> tuple[list[Point], list[sp.Expr]]:

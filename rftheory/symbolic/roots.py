@@ -106,7 +106,7 @@ class GaussianRoot(Root):
     def inputs(self, arguments: Arguments) -> Arguments:
         p_over_n, n_over_d, ridge, k, *moments = arguments
         # The solver multiplies the budget by its unit exactly; P/D must not be divided first.
-        is_per_dimension = p_over_n.has(sym.p_over_d)
+        is_per_dimension = sym.p_over_d in p_over_n.free_symbols
         sizes = (p_over_n * n_over_d, sp.S.One) if is_per_dimension else (p_over_n, n_over_d)
         return *sizes, k, n_over_d, ridge, *moments
 

@@ -8,15 +8,14 @@ from typing import Any
 
 import sympy as sp
 
-from rftheory.core import checks, domains
+from rftheory.core import checks, domains, trees
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import DESIGN, PARAMETERS, STEPS
-from rftheory.symbolic import conditions
+from rftheory.symbolic import conditions, derivatives, validity
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
 from rftheory.symbolic.named import every_name
 from rftheory.symbolic.quantities import AtFixedPoint
-from rftheory.symbolic.spectrum_forms import GaussianForm
 
 # A formula has no use for the defaults of training, and a user's symbol may share such a name.
 _DEFAULTS = {
@@ -27,7 +26,7 @@ _DEFAULTS = {
 _BUDGETS = {"p_over_n", "p_over_d"}
 _MOMENTS = {"mu1", "mu_star"}
 _PARAMETERS = {symbol.name: symbol for symbol in sym.PARAMETERS}
-_USUAL = {*GaussianForm.keywords, "k", "split"}
+_USUAL = {*validity.KEYWORDS}
 _HINTS = dict.fromkeys(_MOMENTS, ". Give the moments as activation=(mu1, mu_star)") | dict.fromkeys(
     (*DESIGN, "split"),
     ". A formula has its design built in; pass another to derive, such as "
@@ -45,7 +44,8 @@ def as_expression(expr: Any) -> sp.Expr:
             f"expr must be a SymPy expression, such as derive().total; got {expr!r:.80}"
         )
     expr = sp.sympify(expr, strict=True)
-    if expr.has(sp.I, sp.Sum, sp.Product):
+    derivatives.check_size(expr)
+    if trees.atoms(expr, (type(sp.I), sp.Sum, sp.Product)):
         raise ValueError("expr must be real, with any Sum or Product written out by .doit()")
     return expr
 
@@ -104,21 +104,23 @@ class Signature:
         given = {n: v for n, v in given.items() if n in self.symbols or n in _PARAMETERS}
         return given, activation if self.names & _MOMENTS else None, is_split
 
-    def check(self, values: Mapping[str, Any]) -> None:
+    def check(self, values: Mapping[str, Any], is_split: bool = True) -> None:
         """Refuse values at which the expressions mean nothing. Traced ones cannot be checked."""
         known = {
             name: value
             for name, value in values.items()
-            if not checks.is_traced(value) and (name != "k" or name in self.symbols)
-        }
+            if not checks.is_traced(value) and (name != "k" or name in self.accepted)
+        } | {"split": float(is_split)}
         if known.keys() >= {"p_over_d", "n_over_d"}:
             known["p_over_n"] = known["p_over_d"] / known["n_over_d"]
+        elif known.keys() >= {"p_over_n", "n_over_d"}:
+            known["p_over_d"] = known["p_over_n"] * known["n_over_d"]
         conditions.check(self.conditions, known)
 
 
 @lru_cache(maxsize=256)
 def _signature(exprs: sp.Tuple) -> Signature:
-    free = exprs.free_symbols - {sym.split}
+    free = trees.free_symbols(exprs) - {sym.split}
     if plain := sorted(
         s.name for s in free if isinstance(s, sym.Notated) and s not in sym.PARAMETERS
     ):
@@ -128,23 +130,31 @@ def _signature(exprs: sp.Tuple) -> Signature:
             "the general form, give it a spectrum with derive(df=…, t=…)"
         )
     symbols, named = {symbol.name: symbol for symbol in free}, every_name(exprs)
-    ensembles = {node.value_of(sym.k) for node in exprs.atoms(AtFixedPoint)}
-    ensembles |= {(node.scope, node.value_of(sym.k)) for node in named}
+    ensembles = {node.value_of(sym.k) for node in trees.atoms(exprs, AtFixedPoint)}
+    ensembles |= {
+        node.value_of(sym.k)
+        if isinstance(node, validity.InClosedForm)
+        else (node.scope, node.value_of(sym.k))
+        for node in named
+    }
     # A design says for itself what `split` and the other keywords of a design would say.
     always = {name for node in named for name in node.scope.keywords} if named else _USUAL
+    origins = validity.origins(exprs)
+    needed = {c for node in named for c in node.conditions()}
+    needed |= {c for origin in origins for c in origin.conditions}
     return Signature(
         symbols,
         frozenset({*symbols, *always} - _MOMENTS),
-        2 if len(ensembles) > 1 else 1,
-        tuple(sorted({c for node in named for c in node.conditions()}, key=lambda c: c.rank)),
+        2 if len(ensembles) > 1 or any(origin.compares for origin in origins) else 1,
+        tuple(sorted(needed, key=lambda c: c.rank)),
     )
 
 
 def in_given_symbols(exprs: Sequence[sp.Expr], given: Collection[str]) -> list[sp.Expr]:
     """`exprs` in whichever of P/N and P/D was given, and with look-alike symbols made ours."""
-    ours = {s: _PARAMETERS[s.name] for s in sp.Tuple(*exprs).free_symbols if s.name in _PARAMETERS}
+    ours = {s: _PARAMETERS[s.name] for s in trees.free_symbols(exprs) if s.name in _PARAMETERS}
     if "p_over_d" in given:
         budget = {sym.p_over_n: sym.p_over_d / sym.n_over_d}
     else:
         budget = {sym.p_over_d: sym.p_over_n * sym.n_over_d}
-    return [expr.xreplace(ours).xreplace(budget) for expr in exprs]
+    return [trees.renamed(trees.renamed(expr, ours), budget) for expr in exprs]

@@ -8,6 +8,7 @@ from rftheory.symbolic import general, isotropic
 from rftheory.symbolic.cancellation import mixes_signs, prove_equal
 from rftheory.symbolic.quantities import AtFixedPoint, Implicit, attach
 from rftheory.symbolic.symbols import Delta, a, b, c, d, g, h, n_over_d, psi1, s
+from rftheory.symbolic.validity import InClosedForm
 
 # Larger sums are split into their parts: expanding them takes seconds and rarely helps.
 _MOST_OPERATIONS = 120
@@ -16,13 +17,16 @@ _MOST_OPERATIONS = 120
 @lru_cache(maxsize=4096)
 def stabilise(expr: sp.Basic) -> sp.Basic:
     """An equal expression in which 1 − s is c, ψ₁ − d is a, and so on."""
+    if isinstance(expr, InClosedForm):
+        return stabilise(expr.definition())
     if expr.is_Atom or isinstance(expr, Implicit):
         return expr
     if mixes_signs(expr) and not expr.has(sp.Float):
         for rewrite in (_as_positive_polynomial, _as_conjugate):
             if (rewritten := rewrite(expr)) is not None:
                 return rewritten
-    return expr.func(*map(stabilise, expr.args))
+    parts = tuple(map(stabilise, expr.args))
+    return expr if parts == expr.args else expr.func(*parts)
 
 
 def _as_positive_polynomial(expr: sp.Add) -> sp.Expr | None:

@@ -6,6 +6,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
+from rftheory.symbolic.linked import Linked
+
 # name: (LaTeX, Unicode)
 NOTATION = {
     "p_over_n": (r"\left(P/N\right)", "(P/N)"),
@@ -60,6 +62,8 @@ NOTATION = {
     "init": (r"\xi_{\mathrm{Init}}", "ξ_Init"),
     "noise": (r"\xi_{\mathrm{Noise}}", "ξ_Noise"),
     "total": (r"E_{\mathrm{test}}", "E_test"),
+    "single_total": (r"E_{\mathrm{test}}^{K=1}", "E_test[K=1]"),
+    "chi": (r"\chi_{K}", "χ"),
     "train": (r"E_{\mathrm{train}}", "E_train"),
 }
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -99,16 +103,28 @@ class Notated(sp.Symbol):
         return prettyForm(notation(self.name)[1] if printer._use_unicode else self.name)
 
 
+class _LinkedNotated(Linked, Notated):
+    """Both."""
+
+
+_LINKED = "p_over_n p_over_d n_over_d ridge width samples input_dim subsample kappa p N"
+
+
 def positive(names: str) -> list[sp.Symbol]:
     # Zero is reached as a limit, so SymPy may treat every one of these as strictly positive.
-    return [Notated(name, positive=True) for name in names.split()]
+    kinds = (
+        (name, _LinkedNotated if name in _LINKED.split() else Notated) for name in names.split()
+    )
+    return [kind(name, positive=True) for name, kind in kinds]
 
 
 # What a user chooses.
 p_over_n, p_over_d, n_over_d, ridge, k = positive("p_over_n p_over_d n_over_d ridge k")
 signal, noise_std, nonlinear, mu1, mu_star = positive("signal noise_std nonlinear mu1 mu_star")
 width, samples, input_dim, subsample, time = positive("width samples input_dim subsample time")
-split, shared_features = (Notated(name, nonnegative=True) for name in ("split", "shared_features"))
+split = Notated("split", nonnegative=True)
+shared_features = _LinkedNotated("shared_features", nonnegative=True)
+Linked.by_name["n_over_d"] = n_over_d
 PARAMETERS = (
     p_over_n, p_over_d, n_over_d, width, samples, input_dim, ridge, k, subsample, shared_features,
     time, signal, noise_std, nonlinear, mu1, mu_star, split,

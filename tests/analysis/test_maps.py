@@ -92,3 +92,41 @@ def test_a_large_map_of_one_field_equals_its_cells_taken_a_few_at_a_time(ridge):
     rows, columns = np.r_[0:500:7, 498, 499], np.r_[0:700:9, 699]
     expected = rf.advantage(budgets[rows, None], samples[columns], ridge).chi
     np.testing.assert_allclose(grid.chi.values[rows][:, columns], expected, rtol=1e-10)
+
+
+def test_a_map_with_the_ridge_tuned_in_each_cell():
+    grid, budgets = rf.phase_map([0.5, 2], 3, "optimal", k=[2, 3]), np.array([[0.5], [2]])
+    expected = rf.tuned_advantage(budgets, 3, k=[2, 3])
+    np.testing.assert_allclose(grid.chi, expected.chi)
+    np.testing.assert_allclose(grid.best_ridge, expected.ensemble.ridge)
+    np.testing.assert_allclose(grid.ensemble_gain - grid.shrinkage_cost, grid.chi)
+    np.testing.assert_allclose(grid.increment, np.diff(expected.chi, prepend=0))
+    with pytest.raises(ValueError, match="only one argument"):
+        rf.phase_map([0.5, 2], 3, "optimal", time="optimal")
+
+
+def test_the_nonlinearity_as_an_axis():
+    grid = rf.phase_map(2, 3, 0.01, mu_ratio=[0, 0.4])
+    for chi, mu_star in zip(grid.chi, (0, 0.2), strict=True):
+        assert chi == pytest.approx(rf.advantage(2, 3, 0.01, activation=(0.5, mu_star)).chi)
+    assert "mu_star" not in grid.attrs
+
+
+def test_an_infinite_budget(d):
+    grid = rf.phase_map([np.inf, 1e15], 3, 0.1)
+    expected = d.evaluate(d.limit("infinite_width").total, n_over_d=3, ridge=0.1)
+    np.testing.assert_allclose(grid.total, float(expected), rtol=1e-14)
+    assert grid.init[0] == grid.chi[0] == 0
+    assert rf.risk(np.inf, 3, 0, time=5).total == pytest.approx(rf.risk(1e15, 3, 0, time=5).total)
+    law = rf.Spectrum.power_law(60)
+    assert law.risk(np.inf, 20, 0).total == pytest.approx(law.risk(1e15, 20, 0).total)
+
+
+def test_labelled_arrays_are_never_paired_by_position():
+    budgets, samples = xr.DataArray([1.0, 2.0], dims="p"), xr.DataArray([3.0, 4.0], dims="n")
+    shuffled = budgets.assign_coords(p=[1, 0])
+    for pair in ((budgets, samples), (budgets.assign_coords(p=[0, 1]), shuffled)):
+        with pytest.raises(ValueError, match=r"xarray\.broadcast"):
+            rf.risk(*pair, 0.1)
+    found = rf.risk(*xr.broadcast(budgets, samples), 0.1).total
+    np.testing.assert_array_equal(found, rf.phase_map(budgets, samples, 0.1, k=1).total)

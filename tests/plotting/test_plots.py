@@ -92,3 +92,39 @@ def test_a_spike_does_not_set_the_scale():
 def test_an_axis_is_scaled_as_it_is_spaced():
     ax = rf.plot_phase_map(rf.phase_map(np.linspace(0.05, 4, 80), 10, 0.01, [1, 2, 4, 8]))
     assert (ax.get_xscale(), ax.get_yscale()) == ("linear", "log")
+
+
+def test_a_quantity_that_turns_negative_gets_diverging_colours_and_a_contour():
+    grid = rf.phase_map(np.logspace(-1, 1, 9), np.logspace(-1, 1, 9), 0.01)
+    mesh, contour = rf.plot_phase_map(
+        grid.assign(total=grid.total - 0.8), quantity="total"
+    ).collections
+    assert mesh.norm.vmin == -mesh.norm.vmax and contour.levels.tolist() == [0]
+
+
+def test_the_faintest_values_still_show_their_sign():
+    grid = rf.phase_map([1, 2], [1, 2], 0.01)
+    mesh = rf.plot_phase_map(
+        grid.assign(chi=grid.chi.copy(data=[[1e-9, -1e-9], [1, -1]]))
+    ).collections[0]
+    (red, _, blue, _), (less_red, _, more_blue, _) = mesh.to_rgba(mesh.get_array())[:, 0]
+    assert red > blue + 0.05 and more_blue > less_red + 0.05
+    assert rf.plot_phase_map(grid, cmap="PuOr").collections[0].cmap.name == "PuOr"
+
+
+def test_a_family_of_curves():
+    grid = rf.phase_map(np.logspace(-1, 1, 9), 3, 0.01, k=[1, 2, np.inf], split=False)
+    ax = rf.plot_curve(grid, quantity="total", label="$a", linestyle=":")
+    assert [text.get_text() for text in ax.get_legend().get_texts()][1] == r"\$a, $K = 2$"
+    np.testing.assert_array_equal(ax.lines[2].get_ydata(), grid.total[:, 2])
+    assert {line.get_linestyle() for line in ax.lines} == {":"}
+
+
+def test_three_panels_fit_across_a_paper():
+    figure, axes = plt.subplots(1, 3, figsize=(5.5, 2.2), layout="constrained")
+    for ax, ridge in zip(axes, (1e-4, 1e-2, 1), strict=True):
+        rf.plot_phase_map(rf.phase_map(np.logspace(-1, 1, 9), np.logspace(-1, 1, 9), ridge), ax)
+    figure.canvas.draw()
+    titles = [ax.title.get_window_extent() for ax in axes]
+    assert titles[0].x1 < titles[1].x0 and titles[1].x1 < titles[2].x0
+    assert min(ax.get_window_extent().width for ax in axes) > 1.1 * figure.dpi

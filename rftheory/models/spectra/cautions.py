@@ -102,3 +102,15 @@ def about_question(
             "with almost no ridge, real errors are heavy-tailed, and their mean can be several "
             f"times the prediction; a ridge above {least.max():.1g} avoids that"
         )
+
+
+def about_last_modes(
+    eigenvalues: Floats, usable_modes: Floats, kernel_ridge: Floats
+) -> Iterator[str]:
+    """For a power law that was cut off. A model learns no mode that is far below its ridge."""
+    half = len(eigenvalues) // 2
+    if np.any((usable_modes > half) & (kernel_ridge < eigenvalues[half])):
+        yield (
+            f"a model here can learn over half of this power law's {len(eigenvalues):,} modes, so "
+            "its error reflects where the law was cut off; for the whole law, pass modes=inf"
+        )

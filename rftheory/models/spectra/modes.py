@@ -13,7 +13,7 @@ from rftheory.core import checks, domains
 from rftheory.core.errors import caution
 from rftheory.core.results import Floats
 from rftheory.data.dataset import as_rows
-from rftheory.models.spectra import cautions, sampling
+from rftheory.models.spectra import cautions, power_laws, sampling
 from rftheory.models.spectra.sampling import Scatter
 
 MOST_MODES = 1_000_000
@@ -50,6 +50,8 @@ class Modes:
             )
         self.rows: int | None = None
         """M, if the spectrum is that of M rows. It is then corrected for that sampling in use."""
+        self.is_cut_off = False
+        """Whether these are the first modes of a power law that could go on."""
         self.outputs = 1
         self.activation: str | None = None
         self.scatter: Scatter | None = None
@@ -64,18 +66,26 @@ class Modes:
 
     @classmethod
     def power_law(
-        cls, modes: int = 10_000, capacity: float = 1.5, source: float = 0.5, input_dim: float = 1
+        cls, modes: float = 10_000, capacity: float = 1.5, source: float = 0.5, input_dim: float = 1
     ) -> Self:
         """ηᵢ ∝ i^(−capacity) and wᵢ² ∝ i^(−1 − 2·capacity·source), each summing to one.
 
         Without noise and with a small ridge, a wide model's error then falls as
-        N^(−2·capacity·min(source, 1)), for capacity > 1 and N well below `modes`.
+        N^(−2·capacity·min(source, 1)), for capacity > 1 and N well below `modes`. With
+        `modes=inf` the law is never cut off, which needs capacity > 1 and source > 0.
         """
-        index = np.arange(1.0, checks.whole_number("modes", modes, MOST_MODES) + 1)
         capacity = checks.nonnegative("capacity", capacity)
-        source = checks.nonnegative("source", source)
-        eigenvalues, power = index**-capacity, index ** (-1 - 2 * capacity * source)
-        return cls(eigenvalues / eigenvalues.sum(), power / power.sum(), input_dim)
+        decay = 1 + 2 * capacity * checks.nonnegative("source", source)
+        if modes == math.inf:
+            if min(capacity, decay) <= 1:
+                raise ValueError("with modes=inf, capacity must be above 1 and source above 0")
+            eigenvalues, power, *others = power_laws.endless(capacity, decay)
+            return cls(eigenvalues, power, input_dim, *others)  # type: ignore[arg-type]
+        index = np.arange(1.0, checks.whole_number("modes", modes, MOST_MODES) + 1)
+        eigenvalues, power = index**-capacity, index**-decay
+        found = cls(eigenvalues / eigenvalues.sum(), power / power.sum(), input_dim)
+        vars(found)["is_cut_off"] = min(capacity, decay) > 1
+        return found
 
     @classmethod
     def gaussian(

@@ -21,6 +21,7 @@ _GIVEN = (
 def to_text(spectrum: Modes) -> str:
     document: dict[str, Any] = {"format_version": FORMAT_VERSION}
     document |= {name: getattr(spectrum, name) for name in _GIVEN}
+    document |= {"is_cut_off": True} if spectrum.is_cut_off else {}
     if spectrum.scatter is not None:
         names = ("rows", "outputs", "activation", "cautions")
         document["sample"] = {name: getattr(spectrum, name) for name in names} | vars(
@@ -38,6 +39,7 @@ def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
     files.check_version(origin, version, FORMAT_VERSION)
     try:
         spectrum = kind(**{name: document[name] for name in _GIVEN})
+        vars(spectrum)["is_cut_off"] = bool(document.get("is_cut_off"))
         if (sample := document.get("sample")) is None:
             return spectrum
         scatter = Scatter(*(np.array(sample[name], np.float64) for name in ("log_r", "changes")))

@@ -1,7 +1,8 @@
 """Plots of simulations. Each takes Matplotlib axes, or makes them, and returns them."""
 
 import itertools
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_CURVES = 12
-_MARKERS = "o^sDv*"
+_MOST_CURVES, _MOST_SETTINGS = 120, 10
+_MARKERS, _DASHES = "o^sDv*P<>X", ("-", "--", "-.", (0, (1, 1)))
 _Curve = tuple[xr.Dataset, xr.Dataset | None]
 """A result along its widths, and the theory between them."""
 
@@ -34,7 +35,7 @@ def plot_simulation(
 ) -> "Axes":
     """Estimates against P/N with bars of two standard errors, and the theory where there is one.
 
-    Each K, and each value on any further axis, is a curve. A cross near the top marks a cell
+    Colours tell the settings apart, and markers and dashes tell K. A cross near the top marks a cell
     in which SGD diverged. `theory` is as in `compare`.
     """
     quantities = [str(name) for name in result.data_vars if f"{name}_se" in result]
@@ -44,6 +45,8 @@ def plot_simulation(
         raise ValueError(
             "result must come from simulate_ridge or simulate_sgd, with its width axis"
         )
+    if (settings := result.total.isel(width=0).size // result.sizes.get("k", 1)) > 12:
+        raise ValueError(f"result has {settings} curves for each K; pick up to 12 with .sel()")
     return _draw(result, _curves(result, theory), ax, quantity, legend)
 
 
@@ -51,8 +54,6 @@ def _curves(result: xr.Dataset, theory: "Theory | None") -> list[_Curve]:
     result = with_recipe(result)
     others = [str(name) for name in result.total.dims if name != "width"]
     indices = list(itertools.product(*(range(result.sizes[name]) for name in others)))
-    if len(indices) > _MOST_CURVES:
-        raise ValueError(f"result has {len(indices)} curves; pick up to {_MOST_CURVES} with .sel()")
 
     found: list[_Curve] = []
     for index in indices:
@@ -67,31 +68,91 @@ def _curves(result: xr.Dataset, theory: "Theory | None") -> list[_Curve]:
     return found
 
 
+def _settings(result: xr.Dataset) -> list[str]:
+    """The axes whose values are told apart by colour. That is K only if there is no other."""
+    others = [str(name) for name in result.total.dims if name != "width"]
+    return [name for name in others if name != "k"] or others
+
+
+def _looks(result: xr.Dataset) -> list[tuple[Any, str, Any]]:
+    """Each curve's colour, marker and dashes. The last two tell K."""
+    from matplotlib import colormaps
+
+    others, settings = [str(n) for n in result.total.dims if n != "width"], _settings(result)
+    shape, found = [result.sizes[name] for name in settings], []
+    for index in np.ndindex(*(result.sizes[name] for name in others)):
+        at = dict(zip(others, index, strict=True))
+        number, k = (
+            int(np.ravel_multi_index([at[n] for n in settings], shape)) if shape else 0,
+            at.get("k", 0),
+        )
+        colour = (
+            f"C{number}"
+            if math.prod(shape) <= 10
+            else colormaps["viridis"](number / math.prod(shape))
+        )
+        dashes = "-" if settings == ["k"] else _DASHES[k % len(_DASHES)]
+        found.append((colour, _MARKERS[k % len(_MARKERS)], dashes))
+    return found
+
+
+def _keys(result: xr.Dataset) -> list[Any]:
+    """A legend with an entry for each setting, and one for each K."""
+    from matplotlib.lines import Line2D
+
+    from rftheory.plotting import style
+
+    others, settings = [str(n) for n in result.total.dims if n != "width"], _settings(result)
+    by_setting, by_k = {}, {}
+    cells = itertools.product(*(result[name].values.tolist() for name in others))
+    for values, (colour, marker, dashes) in zip(cells, _looks(result), strict=True):
+        words = {name: style.assignment(name, v) for name, v in zip(others, values, strict=True)}
+        is_by_k = "k" in words and "k" not in settings
+        label = ", ".join(words[name] for name in settings)
+        by_setting[label] = Line2D(
+            [], [], color=colour, marker="" if is_by_k else marker, markersize=4
+        )
+        if is_by_k:
+            by_k[words["k"]] = Line2D(
+                [], [], color="black", marker=marker, markersize=4, linestyle=dashes
+            )
+    for label, line in (*by_setting.items(), *by_k.items()):
+        # A leading space keeps Matplotlib from hiding a label that starts with "_".
+        line.set_label(f" {label}")
+    return [*by_setting.values(), *by_k.values()]
+
+
 def _draw(
     result: xr.Dataset, curves: list[_Curve], ax: "Axes | None", quantity: str, legend: bool
 ) -> "Axes":
     from rftheory.plotting import style
 
     ax, others = style.axes_or_new(ax), [str(name) for name in result.total.dims if name != "width"]
-    colours = [*(f"C{number}" for number in range(10)), "black", "navy"]
+    looks = _looks(result)
     for number, (curve, line) in enumerate(curves):
         # χ₁ is zero, but keeps its colour, so that colours mean the same in every panel.
         if quantity == "chi" and is_single(curve).all() and not is_single(result).all():
             continue
         label = ", ".join(style.assignment(name, curve[name].item()) for name in others)
-        budgets, colour = (curve.width / curve.samples).values, colours[number]
+        budgets, (colour, marker, dashes) = (curve.width / curve.samples).values, looks[number]
         ax.errorbar(
             budgets, curve[quantity], 2 * curve[f"{quantity}_se"], color=colour, label=label,
-            marker=_MARKERS[number % len(_MARKERS)], markersize=3, elinewidth=0.8, linewidth=0.8,
+            marker=marker, markersize=3, elinewidth=0.8, linewidth=0.8,
             linestyle=":" if line is None else "none",
         )  # fmt: skip
         if line is not None and quantity in line:
-            ax.plot(line.budget, style.with_gaps(line[quantity]), color=colour, linewidth=1)
+            ax.plot(
+                line.budget,
+                style.with_gaps(line[quantity]),
+                color=colour,
+                linewidth=1,
+                linestyle=dashes,
+            )
         if "diverged" in curve and curve.diverged.any():
             lost = budgets[curve.diverged.values > 0]
             ax.plot(
                 lost,
-                np.full(len(lost), 0.98 - 0.025 * number),
+                np.full(len(lost), 0.98 - 0.025 * (number % 12)),
                 "x",
                 color=colour,
                 transform=ax.get_xaxis_transform(),
@@ -102,7 +163,8 @@ def _draw(
     ax.set(xscale="log", xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(result[quantity]))
     ax.xaxis.set_minor_formatter("")
     if legend and others:
-        ax.legend(fontsize="small", ncols=1 + len(curves) // 6)
+        keys = _keys(result)
+        ax.legend(handles=keys, fontsize="small", ncols=1 + len(keys) // 6)
     return ax
 
 
@@ -140,7 +202,7 @@ def plot_gaps(result: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
 
 
 def report_figure(result: xr.Dataset) -> "Figure":
-    """Every panel for a result. An axis with many values is shown at its ends and middle."""
+    """Every panel for a result. A long axis other than K is shown at its ends and middle."""
     from matplotlib.figure import Figure
 
     from rftheory.plotting import style
@@ -151,22 +213,28 @@ def report_figure(result: xr.Dataset) -> "Figure":
         plot_gaps(result, figure.subplots())
     else:
         for most, name in itertools.product((3, 2, 1), reversed(result.total.dims[1:])):
-            if result.total.isel(width=0).size > _MOST_CURVES and result.sizes[name] > most:
+            curves = result.total.isel(width=0).size
+            is_crowded = (
+                curves // result.sizes.get("k", 1) > _MOST_SETTINGS or curves > _MOST_CURVES
+            )
+            if name != "k" and is_crowded and result.sizes[name] > most:
                 result = result.isel(
                     {name: np.linspace(result.sizes[name] - 1, 0, most)[::-1].astype(int)}
                 )
         quantities = ["total", "bias", "variance", "chi", "samp", "init", "noise", "train"]
         quantities += ["p", "px", "x_noise", "px_noise"] if "px" in result else []
-        rows, curves = len(quantities) // 4, _curves(result, None)
-        figure = Figure(figsize=(16, 3.75 * rows), layout="constrained")
-        for ax, quantity in zip(figure.subplots(rows, 4).flat, quantities, strict=True):
-            if quantity.endswith("noise") and not result.noise_std:
-                ax.text(0.5, 0.5, "no label noise was added", ha="center", transform=ax.transAxes)
-                ax.set_axis_off()
-            else:
-                _draw(result, curves, ax, quantity, legend=False)
-        handles, labels = figure.axes[0].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside lower center", ncols=4)
+        quantities = [name for name in quantities if result.noise_std or not name.endswith("noise")]
+        quantities = [name for name in quantities if name != "chi" or not is_single(result).all()]
+        rows, curves = np.array_split(quantities, -(-len(quantities) // 4)), _curves(result, None)
+        figure = Figure(figsize=(16, 3.75 * len(rows)), layout="constrained")
+        # A row of fewer panels fills the same width.
+        layout: Any = [np.repeat(row, 12 // len(row)).tolist() for row in rows]
+        for quantity, ax in figure.subplot_mosaic(layout).items():
+            _draw(result, curves, ax, str(quantity), legend=False)
+        if result.total.ndim > 1:
+            figure.legend(
+                handles=_keys(result), loc="outside lower center", ncols=7, handlelength=3
+            )
     if has_theory(result):
         notes.append("lines are fits" if "input_dim" in result.dims else "lines are the theory")
         notes[-1] += " of fresh batches" if is_by_steps(result) else ""

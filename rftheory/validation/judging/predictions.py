@@ -231,6 +231,7 @@ class Predictor:
         for name, parameter in model.parameters.items():
             if (
                 name not in {*given, *replaced}
+                and not parameter.is_optional
                 and parameter.default is parameter.instead_of is None
             ):
                 raise ValueError(

@@ -109,7 +109,13 @@ def _draw_scores(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str
         for split, line in (("test", "-"), ("train", "--")):
             mean, spread = curve[split], curve[f"{split}_sd"]
             ax.plot(
-                budgets, mean, linestyle=line, markersize=4, label=f"$K = {k}$, {split}", **style
+                budgets,
+                mean,
+                linestyle=line,
+                markersize=4,
+                label=f"$K = {k}$, {split}",
+                fillstyle="full" if split == "test" else "none",
+                **style,
             )
             ax.fill_between(
                 budgets, mean - spread, mean + spread, color=style["color"], alpha=0.2, linewidth=0
@@ -158,13 +164,14 @@ def _figure(result: xr.Dataset) -> "Figure":
         cells = result.sel({axis: label})
         _draw_scores(axes[0], cells, budgets, metric)
         _draw_advantage(axes[1], cells, budgets, metric)
-        _draw_advantage(
-            axes[2], cells.isel(k=[0, 1]), budgets, squared_metric(result.metric.values)
-        )
+        _draw_advantage(axes[2], cells, budgets, squared_metric(result.metric.values))
         for name, colour in (("ensemble_gain", GAIN_COLOUR), ("shrinkage_cost", COST_COLOUR)):
-            axes[2].plot(
-                budgets, cells[name].isel(k=1), ".:", color=colour, label=name.replace("_", " ")
-            )
+            for number, k in enumerate(cells.k.values[1:], 1):
+                axes[2].plot(
+                    budgets, cells[name].sel(k=k), ":", color=colour, markersize=4,
+                    marker=summaries.style_of(number)["marker"], fillstyle="none",
+                    label=f"{name.replace('_', ' ')}, $K = {k}$",
+                )  # fmt: skip
         title = f"{label}: {int(cells.epochs):,} epochs" if "epochs" in cells.coords else label
         for ax in axes:
             ax.set(xscale="log", xlabel="parameters $P$", title=as_text(title))
@@ -174,7 +181,7 @@ def _figure(result: xr.Dataset) -> "Figure":
             )
             ax.set_xticks([], minor=True)
     for ax in panels[0]:
-        ax.legend(fontsize="small")
+        ax.legend(fontsize="small", handlelength=4)
     notes = "shadows are standard deviations over ensembles, and bars are 95% intervals"
     figure.suptitle(as_text(f"{describe(result)}; {notes}"))
     return figure

@@ -1,0 +1,107 @@
+"""Where a limit's expressions hold, so that evaluating one elsewhere is an error."""
+
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from rftheory.core import trees
+from rftheory.symbolic import symbols as sym
+from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.display import as_line
+from rftheory.symbolic.named import Named, Scope
+from rftheory.symbolic.quantities import expand_in_g
+from rftheory.symbolic.spectrum_forms import GaussianForm
+
+KEYWORDS = (*GaussianForm.keywords, "k", "split")
+_ROUNDING = 1e-9
+
+
+class InClosedForm(Named):
+    """A named quantity at a limit's root. SymPy sees through it wherever it needs to."""
+
+    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        return self.definition().as_leading_term(variable)
+
+    def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        return self.definition()._eval_nseries(variable, *args, **options)
+
+    def _eval_rewrite_as_tractable(self, *args: Any, **options: Any) -> sp.Expr:
+        return self.definition()
+
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.definition())})"
+
+    _numpycode = _mpmathcode = _jaxcode = _lambdacode = _pythoncode
+
+    def in_g(self) -> sp.Expr:
+        return expand_in_g(self.definition())
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self._here(self.meaning.diff(self.parameters[argindex - 1]))
+
+    def conditions(self) -> list[Condition]:
+        at = dict(zip(self.parameters, self.args, strict=True))
+        return [condition.where(at) for condition in self.scope.conditions]
+
+
+def in_closed_form(
+    symbol: sp.Symbol, meaning: sp.Expr, conditions: tuple[Condition, ...]
+) -> sp.Expr:
+    """K is an argument wherever the conditions need it, so that `subs` moves them too."""
+    needed = {sym.k} & {name for condition in conditions for name in condition.margin.free_symbols}
+    parameters = tuple(sorted(meaning.free_symbols | needed, key=str))
+    if meaning.is_number:
+        return meaning
+    return InClosedForm.made(symbol, meaning, Scope(conditions, (), KEYWORDS), "", parameters)
+
+
+def _margin(requirement: sp.Basic) -> sp.Expr:
+    """Positive exactly where it holds."""
+    if isinstance(requirement, sp.Or):
+        margins = map(_margin, requirement.args)
+        return sp.Add(*(margin + sp.Abs(margin, evaluate=False) for margin in margins))
+    if isinstance(requirement, sp.Eq):
+        return _ROUNDING - abs(requirement.lhs / requirement.rhs - 1)
+    return requirement.gts - requirement.lts
+
+
+def as_conditions(
+    requirements: tuple[sp.Basic, ...], width: sp.Expr, advice: str = ""
+) -> tuple[Condition, ...]:
+    """`width` is ψ₁ in the parameters."""
+    quoted = " and ".join(
+        f"({as_line(r)})" if isinstance(r, sp.Or) else as_line(r) for r in requirements
+    )
+    fault = advice or (
+        f"this limit does not hold: its valid_when is {quoted}. Take another limit, or evaluate "
+        "the terms of derive() themselves"
+    )
+    return tuple(
+        Condition(_margin(requirement).xreplace({sym.psi1: width}), fault, is_strict=True)
+        for requirement in requirements
+    )
+
+
+class Origin(NamedTuple):
+    conditions: tuple[Condition, ...]
+    compares: bool
+
+
+_ORIGINS: dict[sp.Expr, Origin] = {}
+
+
+def remember(expr: sp.Expr, conditions: tuple[Condition, ...], compares: bool = False) -> None:
+    """For what no named quantity in an expression can carry. It holds for any that contains it."""
+    if not (expr.is_Atom or expr.is_Pow):
+        _ORIGINS[expr] = Origin(conditions, compares)
+
+
+def origins(exprs: sp.Basic) -> list[Origin]:
+    parts = trees.nodes(exprs)
+    # A sum or a product may have been merged into a longer one.
+    return [
+        origin
+        for expr, origin in _ORIGINS.items()
+        if parts >= {*expr.args}
+        and any(p.func == expr.func and {*p.args} >= {*expr.args} for p in parts)
+    ]

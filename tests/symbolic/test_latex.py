@@ -1,0 +1,55 @@
+"""Every block compiles with a real pdflatex, and fits a column of 5.5 inches."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+import sympy as sp
+
+import rftheory as rf
+
+needs_latex = pytest.mark.skipif(
+    shutil.which("pdflatex") is None, reason="pdflatex is not installed"
+)
+PREAMBLE = (
+    r"\documentclass{article}\usepackage{amsmath}\setlength{\textwidth}{5.5in}\begin{document}"
+)
+
+
+def overfull_boxes(folder, blocks):
+    (folder / "paper.tex").write_text("\n\n".join([PREAMBLE, *blocks, r"\end{document}"]), "ascii")
+    command = [
+        "pdflatex",
+        "-interaction=nonstopmode",
+        "-halt-on-error",
+        "-no-shell-escape",
+        "paper",
+    ]
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-2000:]
+    return re.findall(r"Overfull.*", run.stdout)
+
+
+@needs_latex
+def test_every_block_fits(d, tmp_path, run_command):
+    S = d.symbols
+    design = rf.derive(rf.Ensemble.equal(S.subsample, False, S.shared_features))
+    forms = [d, d.general, *map(d.limit, d.limits), d.series("infinite_data", 1), d.short_time()]
+    steps = [d.steps, d.sgd, d.gradient_flow, d.boundary, design.steps, *(f.summary for f in forms)]
+    long = [d.chi, d.in_terms_of_g(d.total), d.total.diff(S.ridge)]
+    displays = [*(form.latex() for form in forms), *(d.latex(expr, "chi") for expr in long)]
+    run_command("derive --out terms.tex")
+    blocks = [r"\input{terms}", *(s.latex() for s in steps), *(rf"\[{text}\]" for text in displays)]
+    assert overfull_boxes(tmp_path, blocks) == []
+
+
+@needs_latex
+def test_a_line_that_is_too_wide_is_noticed(d, tmp_path):
+    assert overfull_boxes(tmp_path, [rf"\[{sp.latex(d.chi)}\]"])
+
+
+def test_the_blocks_say_what_they_mean(d):
+    assert "smallest positive root" in d.latex() and "[K=1]" not in sp.latex(d.chi)
+    assert r"\psi _{2} < \psi _{1}" in d.limit("ridgeless_over").summary.latex()
+    assert "\nDrawing a member's" in d.steps.latex()
