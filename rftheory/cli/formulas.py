@@ -1,7 +1,7 @@
 """`rftheory derive`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -88,7 +88,7 @@ def derive(
     shown = derivation.sgd if sgd else shown
     if series:
         shown = (derivation.limit(*limit.split(",")) if limit else derivation).series(series, order)
-    parts = shown if isinstance(shown, tuple) else shown.summary
+    parts: Any = shown if isinstance(shown, tuple) else shown.summary
     if ".json" in formats:
         document = [
             {

@@ -85,8 +85,8 @@ class _Printer(JaxPrinter):
         return ", ".join(map(self._print, parts))
 
     def _print_Within(self, expr: Within) -> str:
-        value, taken, index = map(self._print, expr.args)
-        return f"jnp.where({taken} == {index}, {value}, stop_gradient({value}))"
+        value, taken = map(self._print, expr.args[:2])
+        return f"jnp.where({taken} == {expr.args[2]}, {value}, stop_gradient({value}))"
 
     def _print__Branch(self, expr: _Branch) -> str:
         return (

@@ -21,7 +21,7 @@ SMALL_RIDGE = 1e-4
 
 
 def _figure(width: float, height: float) -> Figure:
-    """With room between the panels, so that a colour bar does not look like its neighbour's axis."""
+    """With room between the panels, so that no colour bar looks like its neighbour's axis."""
     return Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(wspace=0.07))
 
 

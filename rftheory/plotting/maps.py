@@ -103,7 +103,9 @@ def plot_phase_map(
         )  # fmt: skip
         if is_below:
             decade = 10.0 ** math.floor(math.log10(top))
-            bar.set_ticks([-decade, 0, decade] if signed else [norm.vmin, top], minor=False)
+            bar.set_ticks(
+                [-decade, 0, decade] if signed else [float(norm.vmin or 0), top], minor=False
+            )
             bar.ax.xaxis.set(major_formatter="{x:.2g}", minor_formatter="")
             bar.ax.tick_params(labelsize="x-small")
     return ax
@@ -136,20 +138,20 @@ def plot_curve(
         raise ValueError(unknown_name("axis", x, names))
     if is_family and field.sizes[names[1]] > _MOST_CURVES:
         raise ValueError(
-            f"that would be {field.sizes[names[1]]} curves; pick up to {_MOST_CURVES} values of {names[1]} with .sel(), or use plot_phase_map"
+            f"that would be {field.sizes[names[1]]} curves; pick up to {_MOST_CURVES} "
+            f"values of {names[1]} with .sel(), or use plot_phase_map"
         )
     along = drawable(dataset.isel(dict.fromkeys(names[1:], 0)), quantity, axes=1)[names[0]]
     ax = axes_or_new(ax)
     is_alone = not is_family and label is None and not line
     set_axis(ax, "x", along)
-    if is_signed(field):
-        ax.axhline(0, color="grey", linewidth=0.6)
     for at in ({names[1]: v} for v in field[names[1]].values) if is_family else [{}]:
         curve = field.sel(at)
         text = ", ".join(
             [*([as_text(label)] if label else []), *(assignment_of(curve[n]) for n in at)]
         )
-        values, usual = with_gaps(curve), {"color": "black"} if is_alone else {}
+        values = with_gaps(curve)
+        usual: dict[str, Any] = {"color": "black"} if is_alone else {}
         (drawn,) = ax.plot(along, values, **usual | line, label=text or None)
         shaded: dict[str, Any] = {"linewidth": 0, "interpolate": True}
         for side, colour in ((values >= 0, GAIN_COLOUR), (values <= 0, COST_COLOUR)):
@@ -167,6 +169,8 @@ def plot_curve(
             )
         if mark_minimum:
             _mark_minimum(ax, curve, drawn.get_color(), "")
+    if is_signed(field):
+        ax.axhline(0, color="grey", linewidth=0.6)
     if mark_minimum or is_family or label:
         ax.legend(fontsize="xx-small" if is_narrow(ax) else "small")
     crop_spikes(ax, with_gaps(field))

@@ -201,7 +201,7 @@ def lettered(axes: Iterable[Axes]) -> None:
 
 
 def colour_map(cmap: str | Colormap | None, signed: bool) -> Colormap:
-    """By default, a signed map skips the white middle, so that the faintest value shows its sign."""
+    """By default, a signed map skips the white middle, so that faint values show their sign."""
     if isinstance(cmap, str) and cmap not in plt.colormaps:
         raise ValueError(
             unknown_name("cmap", cmap, ("viridis", "RdBu_r", "PuOr", "coolwarm")) + ", …"

@@ -1,4 +1,4 @@
-"""Total derivatives of high order, in a time that grows with the distinct parts of an expression."""
+"""Total derivatives of high order, in a time that grows with an expression's distinct parts."""
 
 from functools import cache
 

@@ -21,6 +21,9 @@ class Implied(Notated):
 
     _eval_derivative_n_times = sp.Basic._eval_derivative_n_times
 
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        return new if isinstance(old, Notated) and old.name == self.name else None
+
     def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
         if not isinstance(by, Linked):
             return sp.Integer(self == by)

@@ -7,15 +7,17 @@ import sympy as sp
 
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
-from rftheory.symbolic import isotropic, regime_series, validity
+from rftheory.symbolic import general, isotropic, regime_series, validity
 from rftheory.symbolic.conditions import Condition
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line, equation, term_equations
 from rftheory.symbolic.isotropic import IN_X
+from rftheory.symbolic.named import Named, Scope
 from rftheory.symbolic.quantities import MemberWidth, attach
 from rftheory.symbolic.regime_series import SMALL, assembled
 from rftheory.symbolic.regimes import GAPS, Regime, Terms
 from rftheory.symbolic.symbols import (
     TERMS,
+    Delta,
     Notated,
     a,
     b,
@@ -120,9 +122,10 @@ def _meanings(regime: Regime) -> dict[sp.Symbol, sp.Expr]:
     fixed = {key: value for key, value in ((k, 1), (mu_star, 0)) if key in regime.ends}
     budget = p_over_d if regime.ends.get(b) == sp.oo else p_over_n * n_over_d
     width = {psi1: MemberWidth(budget, k).subs(fixed)}
-    names = (*isotropic.STATE, d, h)
+    names = (*isotropic.STATE, d, h, Delta)
     if not regime.has_own_root:
-        return {name: attach(name).subs(fixed) for name in names} | width
+        scope = Scope((), (), validity.KEYWORDS)
+        return {name: Named.of(name, attach(name).subs(fixed), scope) for name in names} | width
     found, conditions = dict(width), _conditions(regime)
     for name, value in (
         regime.state | {n: isotropic.composites()[n] for n in (d, h)} | GAPS
@@ -134,6 +137,7 @@ def _meanings(regime: Regime) -> dict[sp.Symbol, sp.Expr]:
 def _where(regime: Regime, shown: sp.Basic) -> list[Step]:
     """The meaning of each name that is shown, and of the root."""
     definitions = {n: isotropic.composites()[n] for n in (h, d)} | GAPS | IN_X
+    definitions[Delta] = general.derive_general().determinant
     used = shown.free_symbols & definitions.keys()
     if not used:
         return []
@@ -142,7 +146,7 @@ def _where(regime: Regime, shown: sp.Basic) -> list[Step]:
     linear = {z: 0} if mu_star in regime.ends else {}
     names = [
         equation(n, definitions[n].xreplace(linear))
-        for n in (s, c, z, d, h, a, b)
+        for n in (s, c, z, d, h, a, b, Delta)
         if n in used - {*linear}
     ]
     if regime.has_own_root:
@@ -193,11 +197,12 @@ def _finish(
     ):
         validity.remember(term, conditions)
 
+    further: tuple[Condition, ...] = ()
     if compared is None:
         variance = found["samp"] + found["init"] + found["noise"]
         gain, cost = variance.subs(k, 1) - variance, found["bias"] - found["bias"].subs(k, 1)
         found |= dict(zip(_COMPARISONS, (gain - cost, gain, cost), strict=True))
-        shown_chi, further = Notated("single_total") - Notated("total"), ()
+        shown_chi = Notated("single_total") - Notated("total")
     else:
         found |= {name: value.xreplace(meanings) for name, value in compared.items()}
         shown_chi, further = compared["chi"], () if k in regime.ends else _of_short_chi(regime)
@@ -212,7 +217,7 @@ def _finish(
     return Limit(
         **found,
         summary=Steps((heading, *_where(at, sp.Tuple(*(eq.rhs for eq in shown))))),
-        valid_when=sp.And(*at.requirements).xreplace({psi1: meanings[psi1]}),
+        valid_when=sp.And(*(r.xreplace({psi1: meanings[psi1]}) for r in at.requirements)),
         regime=regime,
         expanded=expanded,
     )

@@ -19,7 +19,7 @@ from rftheory.symbolic.roots import Arguments, GaussianRoot, Point, Root, state_
 from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
 
 STANDARD_POINT = GaussianRoot.parameters
-# On this error `limit` turns to its general method, which first puts a symbol in a quantity's place.
+# On this error `limit` turns to its general method, which replaces the quantity by a symbol.
 _BY_GRUNTZ = "a quantity has no leading term in itself; pass it to derive().plain as well"
 
 
@@ -255,7 +255,7 @@ class AtFixedPoint(AtRoot):
 
 @cache
 def _rate(symbol: sp.Symbol, cause: sp.Symbol) -> sp.Expr:
-    """Factored, and in as few names as will do, since each further derivative multiplies its size."""
+    """Factored and in few names, since each further derivative multiplies its size."""
     table = response.sensitivities()
     if symbol in table:
         return table[symbol][cause]

@@ -33,7 +33,6 @@ from rftheory.symbolic.symbols import (
     s,
     u,
     x,
-    z,
     zeta,
 )  # fmt: skip
 
@@ -52,7 +51,7 @@ LIMITS: dict[str, tuple[str, dict[Any, Any]]] = {
     "infinite_ensemble": ("K → ∞ at a fixed member width, which P then denotes", {k: sp.oo}),
     "large_ridge": ("λ → ∞", {ridge: sp.oo}),
     "linear": ("a linear activation, μ★ = 0", {mu_star: 0}),
-    "linear_ridgeless": ("a linear activation as λ → 0, which is least squares", {mu_star: 0, ridge: 0}),
+    "linear_ridgeless": ("least squares: μ★ = 0 and λ → 0", {mu_star: 0, ridge: 0}),
     "peak": ("the leading order of each term as λ → 0 at the peak", {a: 0, b: 0, ridge: 0}),
 }  # fmt: skip
 
@@ -150,7 +149,7 @@ class Regime:
             # The gaps stay open, so ab = ψ₁ψ₂λg/μ₁² sends g to infinity.
             return {name: sp.limit(value, g, sp.oo) for name, value in in_g.items()}
         if self.closed is None:
-            return {h: isotropic.composites()[h].subs(z, 0)} if mu_star in self.ends else {}
+            return {sp.expand(general.derive_general().determinant): Delta}
         size = SIZES[self.closed]
         found = {gap: sp.expand(value.subs(d, size)) for gap, value in GAPS.items()}
         if "peak" in self.names:

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 import sympy as sp
@@ -10,22 +11,24 @@ COLUMN = 385
 """In points at a 10-point type size: 5.5 inches, less a margin for the error of `_width`."""
 _LETTER, _SCRIPT, _OPERATOR, _BRACKETS = 6.8, 4.8, 13, 13
 _WIDEST_LEFT = 60
-_COMMANDS = dict(zip(
-    "αβγΓΔζηθκλμξπρστφχψωΣΦ∞→∂≤≥·×★−′",
-    [r"\alpha", r"\beta", r"\gamma", r"\Gamma", r"\Delta", r"\zeta", r"\eta", r"\theta", r"\kappa", r"\lambda", r"\mu", r"\xi", r"\pi", r"\rho", r"\sigma", r"\tau", r"\varphi", r"\chi", r"\psi", r"\omega", r"\sum", r"\Phi", r"\infty", r"\to", r"\partial", r"\le", r"\ge", r"\cdot", r"\times", r"_\star", r"-", r"'"],
-    strict=True,
-)) | {"Ẽ": r"\tilde{E}", "ᵀ": r"^\top", "ⁿ": "^n", "⁻": "^-"}  # fmt: skip
-_SCRIPTS = (("₀₁₂₃₄₅₆₇₈₉", "_"), ("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"))
+_GREEK = "αβγΓΔζηθκλμξπρστχψωΦ"
+_COMMANDS = {
+    letter: "\\" + (str.title if letter.isupper() else str.lower)(unicodedata.name(letter).split()[-1])
+    for letter in _GREEK
+} | {
+    "λ": r"\lambda", "φ": r"\varphi", "Σ": r"\sum", "∞": r"\infty", "→": r"\to", "∂": r"\partial",
+    "≤": r"\le", "≥": r"\ge", "·": r"\cdot", "×": r"\times", "★": r"_\star", "−": "-", "′": "'",
+    "Ẽ": r"\tilde{E}", "ᵀ": r"^\top", "ⁿ": "^n",
+}  # fmt: skip
+_DIGITS = str.maketrans("₀₁₂₃₄₅₆₇₈₉⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789" * 2 + "-")
 
 
 def _as_math(word: str) -> str:
     word = re.sub(r"_([A-Za-z]{2,})", r"_{\1}", word)
-    word = re.sub(r"(?<![A-Za-z])df(?![a-z])", r"\\mathrm{df}", word)
-    for digits, mark in _SCRIPTS:
-        plain = str.maketrans(digits, "0123456789")
-        word = re.sub(
-            f"[{digits}]+", lambda m, t=plain, s=mark: f"{s}{{{m[0].translate(t)}}}", word
-        )  # type: ignore[misc]
+    word = re.sub(r"(?<![A-Za-z])(df|min)(?![a-z])", r"\\mathrm{\1}", word)
+    word = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^{\g<0>}", re.sub("[₀-₉]+", r"_{\g<0>}", word)).translate(
+        _DIGITS
+    )
     return "".join(f"{_COMMANDS[c]} " if c in _COMMANDS else c for c in word).strip()
 
 
@@ -34,7 +37,7 @@ def words(text: str) -> str:
     found = []
     for word in text.split():
         body, stop = re.fullmatch(r"(.*?)([.,:;]?)", word).groups()  # type: ignore[union-attr]
-        is_math = not body.isascii() or re.search(r"[_=<>+/]|^[B-Zb-z]$|\w\(", body)
+        is_math = not body.isascii() or re.search(r"[_=<>+/]|^\(?[B-Zb-z]\)?$|\w\(", body)
         found.append(f"${_as_math(body)}${stop}" if is_math else word)
     return " ".join(found).replace("$ $", " ")
 
@@ -72,7 +75,8 @@ def _pieces(expr: sp.Expr, room: float) -> list[Piece]:
     if expr.is_Add:
         for term in expr.as_ordered_terms():
             is_negative = term.could_extract_minus_sign()
-            (text, width), *rest = _pieces(-term if is_negative else term, room - _OPERATOR)
+            size = -term if is_negative else term
+            (text, width), *rest = (_bracketed if size.is_Add else _pieces)(size, room - _OPERATOR)
             sign = "- " if is_negative else "+ " if found else ""
             found += [(sign + text, width + _OPERATOR), *rest]
         return found
@@ -105,7 +109,7 @@ def _lines(expr: sp.Expr, room: float) -> Iterator[str]:
 
 
 def rows(equations: Iterable[sp.Eq]) -> list[str]:
-    """The rows of an `aligned` block. A long left side goes to the right, where it can be broken."""
+    """The rows of an `aligned` block. A long left side goes to the right, to be broken."""
     sides = [
         eq.args[::-1] if _width(eq.lhs) > _WIDEST_LEFT >= _width(eq.rhs) else eq.args
         for eq in equations

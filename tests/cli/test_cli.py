@@ -140,3 +140,16 @@ def test_training_is_an_option(run_command, tmp_path):
     assert "give only one" in run_command(f"{point} --time 3", status=2)
     assert "only with --spectrum" in run_command("risk --rate 0.1", status=2)
     assert "both --rate and --iterations" in run_command("predict --rate 0.1", status=2)
+
+
+def test_tuned_maps_boundaries_and_series(run_command, tmp_path):
+    grid = "phase-map --p-over-n 0.1:10:9 --mu-ratio 0.3,0.6"
+    assert "best_ridge" in json.loads(run_command(f"{grid} --ridge optimal --json"))
+    run_command(f"{grid} --boundary curves.csv --cmap PuOr")
+    assert (
+        (tmp_path / "curves.csv")
+        .read_text()
+        .startswith("p_over_n,mu_ratio,curve,format_version\n0")
+    )
+    assert "unknown cmap" in run_command(f"{grid} --cmap nope", status=2)
+    assert "(K - 1)" in run_command("derive --limit ridgeless-over --series infinite-width")

@@ -35,8 +35,10 @@ def overfull_boxes(folder, blocks):
 def test_every_block_fits(d, tmp_path, run_command):
     S = d.symbols
     design = rf.derive(rf.Ensemble.equal(S.subsample, False, S.shared_features))
-    forms = [d, d.general, *map(d.limit, d.limits), d.series("infinite_data", 1), d.short_time()]
+    forms = [d, d.general, *map(d.limit, d.limits), d.short_time()]
     steps = [d.steps, d.sgd, d.gradient_flow, d.boundary, design.steps, *(f.summary for f in forms)]
+    # A series is taller than a page, so it goes in as displays between which a page can end.
+    steps.append(d.series("infinite_data", 1).summary)
     long = [d.chi, d.in_terms_of_g(d.total), d.total.diff(S.ridge)]
     displays = [*(form.latex() for form in forms), *(d.latex(expr, "chi") for expr in long)]
     run_command("derive --out terms.tex")

@@ -1,4 +1,4 @@
-"""Whatever SymPy operation a user applies gives the right answer, or a refusal that names the way."""
+"""A SymPy operation gives the right answer, or a refusal that names the way."""
 
 import jax
 import mpmath as mp

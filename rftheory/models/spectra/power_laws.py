@@ -12,7 +12,7 @@ def endless(capacity: float, decay: float) -> tuple[Floats, Floats, Floats, floa
     """Eigenvalues, powers and multiplicities, then the tail's trace and power, each summing to one.
 
     Past the first modes, a sum over the index is an integral to about 1e-10, and each node of that
-    integral stands for the modes around it. Those past 10¹⁶ are too small to learn, and are the tail.
+    integral stands for the modes around it. Those past 10¹⁶ make up the tail.
     """
     offsets, weights = legendre.leggauss(_NODES)
     edges, step = np.linspace(np.log(_EXACT + 0.5), np.log(_LAST), _PANELS + 1, retstep=True)

@@ -35,8 +35,8 @@ def plot_simulation(
 ) -> "Axes":
     """Estimates against P/N with bars of two standard errors, and the theory where there is one.
 
-    Colours tell the settings apart, and markers and dashes tell K. A cross near the top marks a cell
-    in which SGD diverged. `theory` is as in `compare`.
+    Colours tell the settings apart, and markers and dashes tell K. A cross near the top marks
+    a cell in which SGD diverged. `theory` is as in `compare`.
     """
     quantities = [str(name) for name in result.data_vars if f"{name}_se" in result]
     if quantity not in quantities:
