@@ -77,7 +77,7 @@ class Plan:
     @property
     def at_bound(self) -> bool:
         """Whether `best_k` or `parallel_k` is `max_k`, so that a wider search might find more."""
-        return max(self.best_k, self.parallel_k) == self.table.index[-1] < self.budget
+        return max(self.best_k, self.parallel_k) == int(self.table.index[-1]) < self.budget
 
     def sentences(self) -> list[str]:
         single, best = self.table.loc[1], self.table.loc[self.best_k]

@@ -102,7 +102,8 @@ def derive(
         ]
         text = output.as_json({"format_version": FORMAT_VERSION, "steps": document})
     else:
-        text = parts.latex() if ".tex" in formats else repr(shown)
+        # A file is for `\input`, so it has displays of its own.
+        text = (parts if destination else shown).latex() if ".tex" in formats else repr(shown)
     if destination:
         output.write_text(text, destination)
     print(f"wrote {destination}" if destination and not json else text)

@@ -42,7 +42,9 @@ class Loose(sp.Symbol):
         return self
 
     def _xreplace(self, rule: Any) -> tuple[sp.Basic, bool]:
-        found = [value for key, value in rule.items() if self.stands_for(key)]
+        found = (
+            [rule[key] for key in rule if self.stands_for(key)] if isinstance(rule, dict) else []
+        )
         return (found[0], True) if found and self not in rule else super()._xreplace(rule)
 
 

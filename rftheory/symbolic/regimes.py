@@ -173,5 +173,5 @@ class Regime:
         )
         if "peak" in self.names:
             return sp.Eq(psi1, n_over_d), closes
-        side = psi1 < n_over_d if self.closed == a else psi1 > n_over_d
+        side = (sp.Lt if self.closed == a else sp.Gt)(psi1, n_over_d)
         return (side, closes) if len(finite) == 2 else (closes,)

@@ -13,8 +13,9 @@ _LETTER, _SCRIPT, _OPERATOR, _BRACKETS = 6.8, 4.8, 13, 13
 _WIDEST_LEFT = 60
 _GREEK = "αβγΓΔζηθκλμξπρστχψωΦ"
 _COMMANDS = {
-    letter: "\\" + (str.title if letter.isupper() else str.lower)(unicodedata.name(letter).split()[-1])
+    letter: "\\" + (name.title() if letter.isupper() else name.lower())
     for letter in _GREEK
+    for name in unicodedata.name(letter).split()[-1:]
 } | {
     "λ": r"\lambda", "φ": r"\varphi", "Σ": r"\sum", "∞": r"\infty", "→": r"\to", "∂": r"\partial",
     "≤": r"\le", "≥": r"\ge", "·": r"\cdot", "×": r"\times", "★": r"_\star", "−": "-", "′": "'",

@@ -51,7 +51,8 @@ def test_derive(run_command, tmp_path, d):
     assert "df₂" in run_command("derive --general")
     assert "sqrt(λ)" in run_command("derive --limit peak")
     run_command("derive --out terms.tex")
-    assert (tmp_path / "terms.tex").read_text().strip() == d.latex()
+    assert (tmp_path / "terms.tex").read_text().strip() == d.summary.latex()
+    assert run_command("derive --latex").strip() == d.latex()
     assert json.loads(run_command("derive --json"))["steps"][0]["equations"][0]["right"] == str(
         d.bias
     )

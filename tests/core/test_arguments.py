@@ -53,8 +53,8 @@ def test_results_are_numpy_float64():
     ("change", "message"),
     [
         ({"p_over_n": 0}, "p_over_n must be positive"),
-        ({"p_over_n": [1, -2]}, "p_over_n must be positive and finite; got -2"),
-        ({"p_over_n": np.inf}, r"derive\(\).limit"),
+        ({"p_over_n": [1, -2]}, "p_over_n must be positive; got -2"),
+        ({"n_over_d": np.inf}, r"derive\(\).limit"),
         ({"p_over_n": 1e20}, "p_over_n=1e.20 is outside"),
         ({"p_over_n": None}, "exactly one of p_over_n and p_over_d"),
         ({"p_over_d": 1}, "exactly one of p_over_n and p_over_d"),

@@ -60,7 +60,7 @@ def test_ridgeless_chi_is_short(d):
 @pytest.mark.parametrize(
     ("name", "field", "point", "message"),
     [
-        ("ridgeless_over", "total", {"p_over_n": 0.5}, "valid_when is ψ₂ < ψ₁"),
+        ("ridgeless_over", "total", {"p_over_n": 0.5}, "valid_when is ψ₁ > ψ₂"),
         ("ridgeless_over", "chi", {"p_over_n": 1.5}, "valid_when"),
         ("ridgeless_over", "chi", {"p_over_n": 5, "split": False}, "share the budget"),
         ("ridgeless_under", "chi", {"p_over_n": 1.5}, "valid_when"),

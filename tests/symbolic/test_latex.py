@@ -53,5 +53,5 @@ def test_a_line_that_is_too_wide_is_noticed(d, tmp_path):
 
 def test_the_blocks_say_what_they_mean(d):
     assert "smallest positive root" in d.latex() and "[K=1]" not in sp.latex(d.chi)
-    assert r"\psi _{2} < \psi _{1}" in d.limit("ridgeless_over").summary.latex()
+    assert r"\psi _{1} > \psi _{2}" in d.limit("ridgeless_over").summary.latex()
     assert "\nDrawing a member's" in d.steps.latex()

@@ -81,9 +81,9 @@ class Predictor:
             theory = spectrum_of(result) if theory is risk and has_theory(result) else theory
             if not isinstance(theory, Spectrum):
                 raise ValueError(
-                    "for SGD or a data set the theory needs a spectrum; simulate again so that "
-                    "the result carries one, or pass Spectrum.from_data or Spectrum.gaussian, with "
-                    "the result's activation and weight_variance, as theory"
+                    "beyond ridge on Gaussian inputs the theory needs a spectrum; simulate again "
+                    "so that the result carries one, or pass Spectrum.from_data or "
+                    "Spectrum.gaussian, with the result's activation and weight_variance, as theory"
                 )
         elif not has_theory(result):
             raise ValueError(

@@ -198,7 +198,7 @@ def test_the_plot_shows_estimates_on_the_theory(result):
     budgets, drawn = ax.lines[-1].get_data()
     np.testing.assert_allclose(drawn, rf.risk(np.round(100 * budgets) // 2 / 50, 1, 1e-2, 2).init)
     with pytest.raises(ValueError, match="curves"):
-        validation.plot_simulation(xr.concat([result] * 7, "run"))
+        validation.plot_simulation(xr.concat([result] * 13, "run"))
 
 
 def test_too_few_trials_are_inconclusive():
@@ -220,3 +220,14 @@ def test_a_saturating_activation_does_not_fail_where_the_bias_is_tiny():
     verdict = validation.compare(found)
     assert (verdict.cells.gap > verdict.critical * verdict.cells.se).sel(term="bias").all()
     assert (verdict.outcome, verdict.table.verdict["init"]) == ("inconclusive", "pass")
+
+
+def test_a_report_draws_every_k_and_no_empty_panel():
+    result = validation.simulate_ridge(
+        input_dim=10, samples=12, widths=[16, 32], ks=range(1, 15), ridge=[0.1, 1], noise_std=0,
+        trials=2, test_points=20,
+    )  # fmt: skip
+    figure = validation.report(result).figure()
+    assert all(ax.axison and ax.containers for ax in figure.axes)
+    assert len(figure.axes[0].containers) == 28
+    assert len(figure.legends[0].get_texts()) == 2 + 14
