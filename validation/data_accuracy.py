@@ -1,4 +1,4 @@
-"""How well a data set's spectrum predicts ridge simulations: python -m validation.data_accuracy
+"""How well a data set's spectrum predicts simulations: python -m validation.data_accuracy
 
 It reads the results recorded in validation/results. With --mnist, --fashion-mnist or --cifar10
 and a path, or with --tables, it first simulates that data set again.
@@ -40,6 +40,7 @@ def summary(file: str) -> dict[str, object]:
     result = validation.load_result(RESULTS / f"{file}.nc")
     verdict = validation.compare(result)
     total, chi = verdict.cells.sel(term="total"), verdict.cells.sel(term="chi", k=2)
+    # Every cell counts here, also one that the verdict skips, unless it has diverged.
     error = total.theory / total.estimate - 1
     resolved = abs(chi.estimate) > 2 * chi.se
     agrees = resolved & (np.sign(chi.theory) == np.sign(chi.estimate))
@@ -47,7 +48,7 @@ def summary(file: str) -> dict[str, object]:
         "median": abs(error).median(),
         "worst": abs(error).max(),
         "mean signed": error.mean(),
-        "prediction se": (total.theory_se / total.theory).median(),
+        "prediction se": (total.theory_se / total.theory).where(error.notnull()).median(),
         "simulation se": (total.se / total.estimate).median(),
     }
     return {
@@ -71,4 +72,5 @@ if __name__ == "__main__":
     for name in TABLES if given["tables"] else ():
         record_table(name)
     files = IMAGES | {name: name for name in TABLES}
+    files |= {"mnist, SGD by the text": "figure-7", "mnist, SGD by the code": "figure-7-code"}
     print(pd.DataFrame({name: summary(file) for name, file in files.items()}).T.to_string())

@@ -31,8 +31,12 @@ def boundary(model: Model, /, **values: Any) -> "list[pd.DataFrame]":
         raise ValueError(f"a boundary needs two axes of two or more values; got {axes or 'none'}")
     is_real = [not model.parameters[name].domain.is_whole for name in axes]
     lines = [np.unique(setting.arrays[name]) for name in axes]
-    if not any(is_real) or not np.isfinite(np.concatenate(lines)).all():
-        raise ValueError("a boundary needs finite axes, of which one is not a whole number")
+    for name in (name for name, line in zip(axes, lines, strict=True) if np.isinf(line[-1])):
+        raise ValueError(
+            f"the axis {name} includes inf, where no curve can be placed; leave it out"
+        )
+    if not any(is_real):
+        raise ValueError("χ has no roots between whole numbers; make one axis a real parameter")
     setting = setting.with_arrays(**{axes[0]: lines[0][:, None], axes[1]: lines[1][None]})
     signs = np.sign(resolved_chi(setting.reviewed(compares=True)))
     contours = contourpy.contour_generator(z=np.ma.masked_equal(signs.T, 0), corner_mask=False)

@@ -149,6 +149,8 @@ class Plan:
             listed = ", ".join(f"{n}={v:g}" for n, v in fixed.items() if n != self.tuned)
             method = "gradient flow" if "time" in fixed else "SGD"
             heading += f" The readout is trained by {method}, with {listed}."
+        if self.table.total.min() == float("inf"):
+            return wrapped(heading, *self.sentences())
         return f"{wrapped(heading, *self.sentences())}\n\n{as_table(shown)}"
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rftheory.analysis import optima
 from rftheory.analysis.search import HIGH, LOW
+from rftheory.core.comparison import fall
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Setting
 
@@ -51,6 +52,7 @@ def splits(single: Setting, max_k: int) -> pd.DataFrame:
     def columns(prefix: str, setting: Setting, baseline: Setting) -> dict[str, np.ndarray]:
         total = evaluate(setting, [*model.outputs])[model.objective]
         errors = model.standard_errors(setting, baseline)
+        errors = {name: np.where(np.isinf(total), np.inf, se) for name, se in errors.items()}
         chi = np.where(ks == 1, 0.0, optima.resolved_fall(model, total[:1], total))
         found = {"total": total, "total_se": errors[model.objective], "chi": chi}
         return {prefix + name: v for name, v in (found | {"chi_se": errors["chi"]}).items()}
@@ -58,6 +60,6 @@ def splits(single: Setting, max_k: int) -> pd.DataFrame:
     table = {"member_width": budget // ks, **columns("", given, single)}
     table |= {"best_ridge": np.full(len(ks), single.arrays["ridge"]), f"best_{name}": best}
     table |= columns("tuned_", tuned, tuned_single)
-    table["chi_against_tuned"] = table["tuned_total"][0] - table["total"]
+    table["chi_against_tuned"] = fall(table["tuned_total"][:1], table["total"])
     table["chi_against_tuned_se"] = model.standard_errors(given, tuned_single)["chi"]
     return pd.DataFrame(table, pd.Index(ks, name="k"))

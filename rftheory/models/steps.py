@@ -126,15 +126,18 @@ class StepsModel(EqualMembers):
         if setting.arrays.keys() >= self.parameters.keys() - self.design.keys():
             curves = self._curves(setting)
             many, single = self._foreseen(curves, "largest_rate", curves.arrays["k"])
-            rates, limits = np.broadcast_arrays(
-                curves.arrays["rate"], np.minimum(many, single) if compares else many
+            widths, rates, limits = np.broadcast_arrays(
+                curves.arrays["width"],
+                curves.arrays["rate"],
+                np.minimum(many, single) if compares else many,
             )
             if (diverges := rates >= limits).any():
                 where = (
                     f" in {diverges.sum():,} of {rates.size:,} settings" if rates.size > 1 else ""
                 )
                 yield (
-                    f"SGD diverges{where}, so the error is inf. A rate of {rates[diverges][0]:.3g} "
+                    f"SGD diverges{where}, and the error there is inf. At a width of "
+                    f"{widths[diverges][0]:g}, a rate of {rates[diverges][0]:.3g} "
                     f"is past the largest stable one, {limits[diverges][0]:.3g}"
                 )
 

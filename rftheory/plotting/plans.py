@@ -19,6 +19,10 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
     """A `Spectrum.plan`: the error against K as given, and with each K tuned."""
     if not isinstance(plan, Plan):
         raise ValueError("plan must come from Spectrum.plan")
+    if np.isinf(plan.table.total).all():
+        raise ValueError(
+            "training diverges for every K, so there is nothing to draw; lower the rate"
+        )
     table = plan.table.replace(np.inf, np.nan)
     ax = style.axes_or_new(ax)
     curves = (

@@ -52,7 +52,9 @@ def check(conditions: Iterable[Condition], values: Mapping[str, Any]) -> None:
             continue
         arrays = np.broadcast_arrays(*(np.asarray(values[name], np.float64) for name in names))
         with np.errstate(all="ignore"):
-            entries = np.stack(np.broadcast_arrays(*function(*arrays)), axis=-1).astype(np.float64)
+            entries = np.stack(
+                np.broadcast_arrays(*function(*arrays), *arrays)[: -len(arrays) or None], axis=-1
+            ).astype(np.float64)
         margin = entries[..., 0]
         if condition.margin.is_Matrix:
             square = np.nan_to_num(entries, posinf=0).reshape(

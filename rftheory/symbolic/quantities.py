@@ -89,11 +89,6 @@ class Quantity(sp.Function):
     def _eval_is_meromorphic(self, variable: sp.Basic, at: sp.Basic) -> None:
         return None
 
-    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
-        if self == variable:
-            raise ValueError(_BY_GRUNTZ)
-        return super()._eval_as_leading_term(variable, *args, **options)
-
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         """P/D sets P/N at this quantity's own N/D, which may have become a number already."""
         if old == p_over_d and (samples := self.value_of(n_over_d)).is_number:
@@ -143,17 +138,46 @@ class Quantity(sp.Function):
         return sp.sympify(Precise(*detach([self], is_split=True)).at({}, dps=prec // 3 + 2)[0])
 
 
-class MemberWidth(Quantity):
+class Explicit(Quantity):
+    """It has a closed form, through which SymPy's limits and series go."""
+
+    def written_out(self, variable: sp.Symbol | None) -> sp.Expr:
+        return self.definition()
+
+    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        if self == variable:
+            raise ValueError(_BY_GRUNTZ)
+        return self.written_out(variable).as_leading_term(variable)
+
+    def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
+        return self.written_out(variable)._eval_nseries(variable, *args, **options)
+
+    def _eval_rewrite_as_tractable(
+        self, *args: Any, limitvar: Any = None, **options: Any
+    ) -> sp.Expr:
+        return self.written_out(limitvar) if self.has(limitvar) else self
+
+
+class MemberWidth(Explicit):
     """ψ₁: a member's width over D. That is P/(KD), or P/D when evaluated with `split=False`."""
 
     symbol, parameters = sym.psi1, (p_over_d, k)
+
+    def written_out(self, variable: sp.Symbol | None) -> sp.Expr:
+        budget, members = self.args
+        if members.has(variable):
+            raise RuntimeError(
+                "how ψ₁ varies with K depends on split; use derive().limit('infinite_ensemble'), "
+                "or first substitute p_over_n * n_over_d / k for psi1"
+            )
+        return budget / members**split
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         budget, members = self.args
         return self / budget if argindex == 1 else -split * self / members
 
 
-class Nonlinearity(Quantity):
+class Nonlinearity(Explicit):
     """ζ = μ★²/μ₁²."""
 
     symbol, parameters = sym.zeta, (mu1, mu_star)

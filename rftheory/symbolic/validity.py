@@ -9,24 +9,33 @@ from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
 from rftheory.symbolic.display import as_line
 from rftheory.symbolic.named import Named, Scope
-from rftheory.symbolic.quantities import expand_in_g
+from rftheory.symbolic.quantities import Explicit, MemberWidth, expand_in_g
 from rftheory.symbolic.spectrum_forms import GaussianForm
 
 KEYWORDS = (*GaussianForm.keywords, "k", "split")
 _ROUNDING = 1e-9
 
 
-class InClosedForm(Named):
-    """A named quantity at a limit's root. SymPy sees through it wherever it needs to."""
+class InClosedForm(Explicit, Named):
+    """A named quantity at a limit's root."""
 
-    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
-        return self.definition().as_leading_term(variable)
+    def written_out(self, variable: sp.Symbol | None) -> sp.Expr:
+        found = self.in_g()
+        # SymPy would take minutes over these radicals, if it finished at all.
+        if any(width.has(variable) for width in found.atoms(MemberWidth)):
+            raise RuntimeError(
+                f"SymPy cannot expand {self.symbol} in a member's width; take a further limit or "
+                "series of derive().limit(name) instead"
+            )
+        return found
 
-    def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
-        return self.definition()._eval_nseries(variable, *args, **options)
-
-    def _eval_rewrite_as_tractable(self, *args: Any, **options: Any) -> sp.Expr:
-        return self.definition()
+    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
+        """Its conditions may depend on a symbol that its value does not."""
+        conditions = self.scope.conditions
+        if old not in self.parameters and any(old in c.margin.free_symbols for c in conditions):
+            moved = self.scope._replace(conditions=tuple(c.where({old: new}) for c in conditions))
+            return self.made(self.symbol, self.meaning, moved, "", self.parameters).func(*self.args)
+        return super()._eval_subs(old, new)
 
     def _pythoncode(self, printer: Any) -> str:
         return f"({printer._print(self.definition())})"
@@ -59,7 +68,7 @@ def _margin(requirement: sp.Basic) -> sp.Expr:
     """Positive exactly where it holds."""
     if isinstance(requirement, sp.Or):
         margins = map(_margin, requirement.args)
-        return sp.Add(*(margin + sp.Abs(margin, evaluate=False) for margin in margins))
+        return sp.Add(*(sp.Max(margin, 0) for margin in margins))
     if isinstance(requirement, sp.Eq):
         return _ROUNDING - abs(requirement.lhs / requirement.rhs - 1)
     return requirement.gts - requirement.lts
@@ -94,6 +103,10 @@ def remember(expr: sp.Expr, conditions: tuple[Condition, ...], compares: bool = 
     """For what no named quantity in an expression can carry. It holds for any that contains it."""
     if not (expr.is_Atom or expr.is_Pow):
         _ORIGINS[expr] = Origin(conditions, compares)
+    # The factor of χ that holds K outlasts a substitution in the others.
+    for factor in expr.args if compares and expr.is_Mul else ():
+        if factor.is_Add and factor.free_symbols == {sym.k, sym.p_over_n}:
+            _ORIGINS[factor] = Origin(conditions, compares)
 
 
 def origins(exprs: sp.Basic) -> list[Origin]:

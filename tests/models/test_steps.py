@@ -164,3 +164,12 @@ def test_one_kind_of_training_at_a_time(law):
         law.risk(**POINT, time=3, training=rf.SGD(0.01, 10))
     with pytest.raises(ValueError, match=r"rftheory\.SGD"):
         law.risk(**POINT, training={"rate": 0.01})
+
+
+def test_a_plan_says_which_splits_diverge(law):
+    with pytest.warns(rf.PredictionWarning, match="diverges"):
+        some, every = (law.plan(50, 100, max_k=3, training=rf.SGD(rate, 10)) for rate in (0.04, 9))
+    assert some.best_k > 1 and "One model diverges" in repr(some)
+    assert "every K" in repr(every) and not every.table.isna().any(axis=None)
+    with pytest.raises(ValueError, match="lower the rate"):
+        rf.plot_plan(every)

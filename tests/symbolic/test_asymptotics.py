@@ -1,5 +1,7 @@
 """χ in each limit, series through the root, the best ridge, the boundary and the scaling laws."""
 
+import pickle
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -180,3 +182,24 @@ def test_a_power_law_says_where_it_was_cut_off_and_can_go_on():
 def test_mistakes(d, call, message):
     with pytest.raises(ValueError, match=message):
         call(d)
+
+
+def test_sympys_limit_of_a_limit_follows_the_member_width(d):
+    over = d.limit("ridgeless_over")
+    endless = sp.limit(over.noise, S.n_over_d, sp.oo)
+    assert d.evaluate(endless, p_over_n=5, k=2, dps=10) == pytest.approx(1 / 3)
+    assert sp.limit(S.zeta * S.mu1**2, S.mu1, 0) == S.mu_star**2
+    for expr, variable in ((over.init, S.k), (d.limit("ridgeless_under").noise, S.n_over_d)):
+        with pytest.raises(RuntimeError, match=r"derive\(\).limit"):
+            sp.limit(expr, variable, sp.oo)
+
+
+def test_a_limit_keeps_its_conditions_through_subs_and_pickle(d):
+    chi = d.limit("ridgeless_over").chi
+    assert pickle.loads(pickle.dumps(chi)) == chi
+    for changed in (chi.subs(S.signal, 0), chi.subs(S.p_over_n, 1.5)):
+        with pytest.raises(ValueError, match="valid_when"):
+            d.evaluate(changed, p_over_n=1.5, n_over_d=3, k=2)
+    assert d.evaluate(chi.subs(S.p_over_n, 5), n_over_d=3, k=2) == pytest.approx(
+        rf.advantage(5, 3, 0).chi
+    )

@@ -118,7 +118,7 @@ def test_a_linear_activation_peaks_as_the_inverse_cube_root():
 def test_limits_state_where_they_hold(d):
     assert "psi1 < n_over_d" in str(d.limit("ridgeless-under").valid_when)
     assert "mu_star > 0" in str(d.limit("ridgeless-over").valid_when)
-    with pytest.raises(ValueError, match="undefined"):
+    with pytest.raises(ValueError, match="valid_when"):
         compiled("ridgeless_over", "noise")(p_over_n=5, n_over_d=10, activation="linear")
     assert all("ξ_Bias" in repr(d.limit(name)) for name in d.limits)
     with pytest.raises(ValueError, match="Did you mean 'peak'"):

@@ -11,8 +11,8 @@ from rftheory.validation.study_files import SHIPPED
 # The studies of trained networks have no theory to be judged by, apart from their exponents.
 QUICK_OUTCOMES = {
     **dict.fromkeys(("ridge-synthetic", "ridge-mnist", "ridge-finite-size", "abc-scaling"), "pass"),
-    "ridge-designs": "pass",
-    **dict.fromkeys(("sgd-mnist", "abc-features", "abc-uncertainty", "abc-split"), "not judged"),
+    **dict.fromkeys(("ridge-designs", "sgd-synthetic", "sgd-mnist", "sgd-mnist-code"), "pass"),
+    **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-mpiigaze"), "not judged"),
 }
 RECORDED_OUTCOMES = {
@@ -21,9 +21,16 @@ RECORDED_OUTCOMES = {
     **dict.fromkeys(("diabetes", "breast-cancer"), "inconclusive"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
+    **dict.fromkeys(("sgd-synthetic", "figure-7-code"), "pass"),
     "figure-7": "diverged",
 }
-SYNTHETIC = ("ridge-synthetic", "ridge-designs", "ridge-finite-size", "resnet-mpiigaze")
+SYNTHETIC = (
+    "ridge-synthetic",
+    "ridge-designs",
+    "ridge-finite-size",
+    "resnet-mpiigaze",
+    "sgd-synthetic",
+)
 RECORDED = sorted(path.stem for path in Path(__file__).parents[2].glob("validation/results/*.nc"))
 
 
@@ -50,11 +57,27 @@ def test_the_recorded_figures_meet_their_targets(recorded):
     )
     for name, median, worst in (
         ("figure-5", 0.02, 0.05),
+        ("sgd-synthetic", 0.02, 0.05),
         ("figure-6", 0.05, 0.1),
         ("fashion-mnist", 0.05, 0.1),
     ):
         table = validation.compare(recorded(name)).table
         assert table.median_gap["total"] < median and table.worst_gap["total"] < worst
+
+
+@pytest.mark.parametrize("name", ["figure-7", "figure-7-code"])
+def test_the_spectrum_predicts_figure_7(name, recorded):
+    verdict = validation.compare(recorded(name))
+    total, chi = verdict.cells.sel(term="total"), verdict.cells.sel(term="chi", k=2)
+    assert verdict.passed and abs(total.theory / total.estimate - 1).median() < 0.03
+    is_resolved = abs(chi.estimate) > 2 * chi.se
+    assert (is_resolved & (chi.theory * chi.estimate > 0)).sum() >= 0.9 * is_resolved.sum()
+    assert ((total.theory == float("inf")) == total.estimate.isnull()).all()
+
+
+def test_the_authors_recipe_gives_the_papers_account(recorded):
+    result = recorded("figure-7-code").sel(k=2).isel(width=slice(5))
+    assert (result.chi.sel(setting="B") > 0).all() and (result.chi.sel(setting="A") < 0).all()
 
 
 def test_presets(run_command):

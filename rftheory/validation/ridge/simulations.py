@@ -134,7 +134,7 @@ class _EnsembleStudy(Study):
             if diverged.any():
                 warnings.warn(
                     f"SGD diverged in {np.count_nonzero(diverged)} of {diverged.size} cells, where "
-                    "estimates are NaN; see `diverged`, and lower the rate",
+                    "estimates are NaN; lower the rate",
                     stacklevel=2,
                 )
         elif diverged.any():
