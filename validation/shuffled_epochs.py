@@ -49,4 +49,4 @@ if __name__ == "__main__":
     ])  # fmt: skip
     groups = table.groupby(pd.cut(table.pop("from batches"), EDGES), observed=True)
     print("Shuffled over fresh, less one, at the median and at its lowest:")
-    print(groups.agg(["median", "min"]).assign(cells=groups.size()).round(3).to_string())
+    print(groups.agg(["median", "min"]).round(3).to_string(), groups.size().to_string(), sep="\n")
