@@ -24,7 +24,7 @@ STEP_PARAMETERS = (
     *(PARAMETERS[name] for name in STEPS),
 )
 MOST_WORK = 2e8
-"""The most steps in one call, summed over its learning curves: about half an hour."""
+"""The most steps in one call, summed over its learning curves: ten minutes or more."""
 # Setting up a curve takes about as long as this many of its steps.
 _SETUP = 2000
 _PANELS = (32, 64, 128, 512)

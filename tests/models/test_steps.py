@@ -13,7 +13,8 @@ POINT = {"width": 50, "samples": 100, "ridge": 1e-4, "noise_std": 0.5}
 
 @pytest.fixture(scope="module")
 def law():
-    return rf.Spectrum.power_law(60)
+    first = rf.Spectrum.power_law(60)
+    return rf.Spectrum(first.eigenvalues, first.target_power)
 
 
 def test_reference_values():
