@@ -82,6 +82,9 @@ def figure_4() -> Figure:
     # Phase I's peaks are a hundred times its other values.
     for ax in rows[0]:
         ax.set_yscale("asinh", linear_width=0.1)
+        ax.set_yticks([-10, -1, -0.1, 0, 0.1, 1, 10])
+        ax.set_yticks([], minor=True)
+        ax.yaxis.set_major_formatter("{x:g}")
         ax.autoscale(axis="y")
     rows[0, 1].set_ylim(bottom=0)
     return figure
