@@ -210,9 +210,7 @@ def _finish(
         validity.remember(found[name], (*conditions, *further), compares=True)
 
     shown = (*term_equations(terms, shown_train), equation("chi", shown_chi))
-    holds = " and ".join(
-        f"({as_line(r)})" if isinstance(r, sp.Or) else as_line(r) for r in at.requirements
-    )
+    holds = validity.in_words(at.requirements)
     heading = Step(f"{words}, for {holds}:" if holds else f"{words}:", shown)
     return Limit(
         **found,

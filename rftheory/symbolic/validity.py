@@ -74,13 +74,17 @@ def _margin(requirement: sp.Basic) -> sp.Expr:
     return requirement.gts - requirement.lts
 
 
+def in_words(requirements: tuple[sp.Basic, ...]) -> str:
+    return " and ".join(
+        f"({as_line(r)})" if isinstance(r, sp.Or) else as_line(r) for r in requirements
+    )
+
+
 def as_conditions(
     requirements: tuple[sp.Basic, ...], width: sp.Expr, advice: str = ""
 ) -> tuple[Condition, ...]:
     """`width` is ψ₁ in the parameters."""
-    quoted = " and ".join(
-        f"({as_line(r)})" if isinstance(r, sp.Or) else as_line(r) for r in requirements
-    )
+    quoted = in_words(requirements)
     fault = advice or (
         f"this limit does not hold: its valid_when is {quoted}. Take another limit, or evaluate "
         "the terms of derive() themselves"

@@ -97,7 +97,7 @@ def condense(modes: Modes, is_fine: bool = False) -> kernel_modes.Modes:
     eigenvalues, repeats = np.unique(listed, return_inverse=True)
     amounts = np.column_stack([np.bincount(repeats, v) for v in (counts, powers)]).astype(float)
     edges = 1 + np.flatnonzero(np.diff(_panels(eigenvalues, is_fine), axis=0).any(axis=1))
-    kept, carried = [], amounts
+    kept = []
     for places, carried in zip(np.split(eigenvalues, edges), np.split(amounts, edges), strict=True):
         if len(places) > NODES:
             centre = np.sqrt(places[0] * places[-1])

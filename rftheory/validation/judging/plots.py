@@ -50,9 +50,13 @@ def plot_simulation(
     return _draw(result, _curves(result, theory), ax, quantity, legend)
 
 
+def _curve_axes(result: xr.Dataset) -> list[str]:
+    return [str(name) for name in result.total.dims if name != "width"]
+
+
 def _curves(result: xr.Dataset, theory: "Theory | None") -> list[_Curve]:
     result = with_recipe(result)
-    others = [str(name) for name in result.total.dims if name != "width"]
+    others = _curve_axes(result)
     indices = list(itertools.product(*(range(result.sizes[name]) for name in others)))
 
     found: list[_Curve] = []
@@ -70,7 +74,7 @@ def _curves(result: xr.Dataset, theory: "Theory | None") -> list[_Curve]:
 
 def _settings(result: xr.Dataset) -> list[str]:
     """The axes whose values are told apart by colour. That is K only if there is no other."""
-    others = [str(name) for name in result.total.dims if name != "width"]
+    others = _curve_axes(result)
     return [name for name in others if name != "k"] or others
 
 
@@ -78,7 +82,7 @@ def _looks(result: xr.Dataset) -> list[tuple[Any, str, Any]]:
     """Each curve's colour, marker and dashes. The last two tell K."""
     from matplotlib import colormaps
 
-    others, settings = [str(n) for n in result.total.dims if n != "width"], _settings(result)
+    others, settings = _curve_axes(result), _settings(result)
     shape, found = [result.sizes[name] for name in settings], []
     for index in np.ndindex(*(result.sizes[name] for name in others)):
         at = dict(zip(others, index, strict=True))
@@ -102,7 +106,7 @@ def _keys(result: xr.Dataset) -> list[Any]:
 
     from rftheory.plotting import style
 
-    others, settings = [str(n) for n in result.total.dims if n != "width"], _settings(result)
+    others, settings = _curve_axes(result), _settings(result)
     by_setting, by_k = {}, {}
     cells = itertools.product(*(result[name].values.tolist() for name in others))
     for values, (colour, marker, dashes) in zip(cells, _looks(result), strict=True):
@@ -127,7 +131,7 @@ def _draw(
 ) -> "Axes":
     from rftheory.plotting import style
 
-    ax, others = style.axes_or_new(ax), [str(name) for name in result.total.dims if name != "width"]
+    ax, others = style.axes_or_new(ax), _curve_axes(result)
     looks = _looks(result)
     for number, (curve, line) in enumerate(curves):
         # χ₁ is zero, but keeps its colour, so that colours mean the same in every panel.
