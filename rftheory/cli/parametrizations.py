@@ -10,6 +10,13 @@ from rftheory.cli import options, output
 from rftheory.core import files
 
 
+_WHOSE_RULES = {
+    "sgd": "These rules hold for SGD, not for Adam. Add --optimiser adam for Adam's.",
+    "adam": "These rules hold for Adam, and are Yang and Littwin's (2023). Those for a backward pass "
+    "through W − W(0) are ours.",
+}
+
+
 def _exponents(name: str) -> Any:
     text = f"{name} for each layer, the output layer last, such as -1/2,0,0; or one for all."
     return typer.Option(f"--{name}", metavar="LIST", help=text)
@@ -26,12 +33,17 @@ def abc(
     delta_backward: Annotated[
         bool | None, typer.Option(help="Send the output layer's backward pass through W − W(0).")
     ] = None,
+    optimiser: Annotated[str, typer.Option(help="sgd or adam.")] = "sgd",
+    width: Annotated[
+        int | None,
+        typer.Option(help="Also list each layer's initial scale and rate at this width."),
+    ] = None,
     json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Also write a .txt or .json file.")] = None,
 ) -> None:
     """Classify an abc-parametrization, or print the tables of all the presets.
 
-    Options given with a preset replace its values. The rules hold for SGD only.
+    Options given with a preset replace its values.
     """
     destination = files.checked_destination(out, (".txt", ".json")) if out else None
     changes: dict[str, Any] = {
@@ -41,20 +53,27 @@ def abc(
     }
     changes |= {} if delta_backward is None else {"delta_backward": delta_backward}
     if name is None and not changes:
-        text, document = _tables(hidden_layers)
+        if width is not None:
+            raise ValueError("--width needs one parametrization; name a preset, such as mup")
+        text, document = _tables(hidden_layers, optimiser)
     else:
         if name is not None:
-            chosen = rf.Parametrization.named(name, hidden_layers).replace(**changes)
+            chosen = rf.Parametrization.named(name, hidden_layers, optimiser).replace(**changes)
         elif None in (a, b, c):
             raise ValueError("give all of --a, --b and --c, or name a preset to change")
         else:
-            chosen = rf.Parametrization(**changes)
+            chosen = rf.Parametrization(**changes, optimiser=optimiser)
         if hidden_layers not in (None, chosen.hidden_layers):
             raise ValueError(
                 f"--hidden-layers {hidden_layers} needs {hidden_layers + 1} exponents in each list"
             )
         text, document = f"{chosen!r}\n\n{chosen.classify()!r}", _document(chosen)
-    text += "\n\nThese rules hold for SGD, not for Adam."
+        if width is not None:
+            table = chosen.table(width)
+            text += f"\n\nAt width {width:,}, with rates in units of γ:\n"
+            text += table.reset_index().to_string(index=False, float_format="{:.4g}".format)
+            document["layers"] = table.reset_index().to_dict("records")
+    text += f"\n\n{_WHOSE_RULES[optimiser.lower()]}"
     as_json = output.as_json({"format_version": 1, **document})
     if destination:
         output.write_text(as_json if destination.suffix.lower() == ".json" else text, destination)
@@ -67,6 +86,7 @@ def _document(parametrization: "rf.Parametrization") -> dict[str, Any]:
     found = parametrization.classify()
     return {
         **parametrization.as_text(),
+        "optimiser": parametrization.optimiser,
         **{name: getattr(found, name) for name in PROPERTIES},
         "r": float(found.r),
         "layer_r": list(map(float, found.layer_r)),
@@ -75,14 +95,16 @@ def _document(parametrization: "rf.Parametrization") -> dict[str, Any]:
     }
 
 
-def _tables(hidden_layers: int | None) -> tuple[str, dict[str, Any]]:
+def _tables(hidden_layers: int | None, optimiser: str) -> tuple[str, dict[str, Any]]:
     import pandas as pd
 
     from rftheory.symbolic.abc_rules import PROPERTIES
     from rftheory.symbolic.parametrization import LABELS
 
     presets = {
-        name: rf.Parametrization.named(name, None if name == "mean-field" else hidden_layers)
+        name: rf.Parametrization.named(
+            name, None if name == "mean-field" else hidden_layers, optimiser
+        )
         for name in LABELS
     }
     verdicts, exponents = {}, {}
@@ -96,6 +118,6 @@ def _tables(hidden_layers: int | None) -> tuple[str, dict[str, Any]]:
     text = (
         f"Table 1: at infinite width n. Features move by n^(−r).\n{first}\n\n"
         f"Table 2: the exponents of each layer, the output layer last.\n{second}\n\n"
-        "The first three rows are those of Schut, Hu, Yang and Gal's poster."
+        "The first three rows are the parametrizations of Schut, Hu, Yang and Gal's poster."
     )
     return text, {name: _document(preset) for name, preset in presets.items()}

@@ -1,15 +1,19 @@
 """What an abc-parametrization does at infinite width, from its exponents alone.
 
-The conditions are Yang and Hu's (2021), with a rate for each layer. Those for a backward pass
-through W − W(0) are our reading of Schut, Hu, Yang and Gal's poster. Each is kept linear in the
-exponents, with no minimum inside, so that SymPy can solve it.
+The conditions for SGD are Yang and Hu's (2021), with a rate for each layer, and those for Adam are
+Yang and Littwin's (2023). Those for a backward pass through W − W(0) are ours: under SGD they are
+our reading of Schut, Hu, Yang and Gal's poster, which does not treat Adam. Each is kept linear in
+the exponents, with no minimum inside, so that SymPy can solve it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
+
+if TYPE_CHECKING:
+    from rftheory.symbolic.parametrization import Parametrization
 
 HALF = sp.Rational(1, 2)
 PROPERTIES = ("stable", "nontrivial", "feature_learning", "uncertainty")
@@ -91,34 +95,48 @@ def _equal(value: sp.Expr, bound: Any) -> Any:
     return sp.Eq(sp.expand(value), bound)
 
 
-def backward_exponents(
-    a: Sequence[sp.Expr], b: Sequence[sp.Expr], c: Sequence[sp.Expr], delta_backward: bool
-) -> list[sp.Expr]:
-    """The backward pass meets W(0), of size n^−(a + b), and later ΔW, of size n^−(2a + c)."""
-    return ([] if delta_backward else [a[-1] + b[-1]]) + [2 * a[-1] + c[-1]]
+def output_update(p: "Parametrization") -> tuple[str, sp.Expr]:
+    """The name and value of u, where the output layer's weights move by n^(−u).
+
+    SGD's step is the gradient, which carries the multiplier n^(−a) a second time. Adam's is not.
+    """
+    last = len(p.a)
+    if p.optimiser == "adam":
+        return f"a{last} + c{last}", sp.expand(p.a[-1] + p.c[-1])
+    return f"2 a{last} + c{last}", sp.expand(2 * p.a[-1] + p.c[-1])
 
 
-def layer_r(
-    a: Sequence[sp.Expr], c: Sequence[sp.Expr], backward: Sequence[sp.Expr]
-) -> list[list[sp.Expr]]:
+def backward_exponents(p: "Parametrization") -> list[sp.Expr]:
+    """The backward pass meets W(0), of size n^−(a + b), and later the output layer's update."""
+    return ([] if p.delta_backward else [p.a[-1] + p.b[-1]]) + [output_update(p)[1]]
+
+
+def layer_r(p: "Parametrization", backward: Sequence[sp.Expr]) -> list[list[sp.Expr]]:
     """For each hidden layer, the candidates whose minimum is its r."""
-    # The first layer sums over a fixed number of inputs, not over n.
-    own = [2 * a[i] + c[i] + int(i == 0) for i in range(len(a) - 1)]
-    candidates = [[sp.expand(signal - 1 + rate) for signal in backward] for rate in own]
+    candidates = []
+    for layer, (a, c) in enumerate(zip(p.a[:-1], p.c, strict=False)):
+        # Adam divides the gradient's size out, so the backward signal's size does not matter.
+        steps = [a + c] if p.optimiser == "adam" else [2 * a + c + signal for signal in backward]
+        # The first layer sums over a fixed number of inputs, and the others over n.
+        candidates.append([sp.expand(step - int(layer > 0)) for step in steps])
     return [
         list(dict.fromkeys(value for row in candidates[: depth + 1] for value in row))
-        for depth in range(len(own))
+        for depth in range(len(candidates))
     ]
 
 
-def classify(
-    a: Sequence[sp.Expr], b: Sequence[sp.Expr], c: Sequence[sp.Expr], delta_backward: bool
-) -> Classification:
-    candidates = layer_r(a, c, backward_exponents(a, b, c, delta_backward))
+def gradient_exponents(p: "Parametrization") -> list[sp.Expr]:
+    """Each layer's first gradient is of size n^(−d). Adam's ε must shrink as fast."""
+    return [a + backward_exponents(p)[0] for a in p.a[:-1]] + [p.a[-1]]
+
+
+def classify(p: "Parametrization") -> Classification:
+    a, b, c, delta_backward = p.a, p.b, p.c, p.delta_backward
+    candidates = layer_r(p, backward_exponents(p))
     moves = tuple(sp.Min(*row) for row in candidates)
     pieces, r, last = candidates[-1], moves[-1], len(a)
-    start, update = sp.expand(a[-1] + b[-1]), sp.expand(2 * a[-1] + c[-1])
-    start_name, update_name = f"a{last} + b{last}", f"2 a{last} + c{last}"
+    start_name, start = f"a{last} + b{last}", sp.expand(a[-1] + b[-1])
+    update_name, update = output_update(p)
     conditions: list[Condition] = []
 
     def require(name: str, rule: str, found: object, holds: Any, otherwise: str) -> None:

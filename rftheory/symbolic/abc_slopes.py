@@ -35,7 +35,7 @@ def expectations(parametrization: Parametrization) -> list[Expectation]:
 
 def _first_growth(parametrization: Parametrization) -> Iterator[Expectation]:
     """Once one thing grows, its products with others can grow faster, hence the lower bounds."""
-    a, b, c, last = parametrization.a, parametrization.b, parametrization.c, len(parametrization.a)
+    a, b, last = parametrization.a, parametrization.b, len(parametrization.a)
     for layer in range(1, last + 1):
         size = a[layer - 1] + b[layer - 1]
         slope, why = (0 if layer == 1 else HALF) - size, f"unstable: a{layer} + b{layer} = {size}"
@@ -45,12 +45,12 @@ def _first_growth(parametrization: Parametrization) -> Iterator[Expectation]:
         if layer == last and slope > 0:
             yield Expectation("initial_output", None, "=", slope, why)
             return
-    first = abc_rules.backward_exponents(a, b, c, parametrization.delta_backward)[:1]
-    moves = [min(candidates) for candidates in abc_rules.layer_r(a, c, first)]
+    first = abc_rules.backward_exponents(parametrization)[:1]
+    moves = [min(candidates) for candidates in abc_rules.layer_r(parametrization, first)]
     for layer, r in enumerate(moves, 1):
         if r < 0:
             yield Expectation("first_update", layer, "≥", -r, f"unstable: r{layer} = {r}")
-    growths = {f"2 a{last} + c{last}": 2 * a[-1] + c[-1]}
+    growths = dict([abc_rules.output_update(parametrization)])
     if not parametrization.delta_backward:
         growths[f"a{last} + b{last} + r"] = a[-1] + b[-1] + moves[-1]
     name = min(growths, key=growths.__getitem__)

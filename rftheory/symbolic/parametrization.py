@@ -6,14 +6,18 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import sympy as sp
 
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.symbolic import abc_rules
 from rftheory.symbolic.abc_rules import HALF, Classification
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_LAYERS = 1000
 LABELS = {
@@ -31,26 +35,40 @@ PRESETS = {
     "ntk": ((0, HALF, HALF), (0, 0, 0), (0, 0, 0)),
     "mean-field": ((0, None, 1), (0, None, 0), (-1, None, -1)),
 }
+ADAM_PRESETS = {
+    # One rate for all layers, and the largest that is stable with two hidden layers or more.
+    "sp": ((0, 0, 0), (0, HALF, HALF), (3 * HALF,) * 3),
+    "mup": ((0, 0, 0), (0, HALF, 1), (0, 1, 1)),
+    "schut": ((0, 0, 0), (0, HALF, HALF), (0, 1, 1)),
+    "ntk": ((0, HALF, HALF), (0, 0, 0), (HALF, 1, HALF)),
+    "mean-field": ((0, None, 1), (0, None, 0), (0, None, 0)),
+}
+OPTIMISERS = {"sgd": PRESETS, "adam": ADAM_PRESETS}
+ADAM_EPSILON = 1e-8
 _WRITTEN_NUMBER = re.compile(r"[-+]?(\d{1,15}(/[1-9]\d{0,14})?|\d{0,15}\.\d{1,20})")
 
 
 @dataclass(frozen=True, init=False)
 class Parametrization:
-    """A layer's weights are n^(−a) w, with w ~ N(0, n^(−2b)) trained by SGD at the rate γ n^(−c).
+    """A layer's weights are n^(−a) w, with w ~ N(0, n^(−2b)) trained at the rate γ n^(−c).
 
     Each of `a`, `b` and `c` lists the hidden layers and then the output layer, or is one value for
     all. A value is a number, text such as "1/2", or a SymPy expression. `delta_backward` sends the
     output layer's backward pass through W − W(0), as Schut et al. do.
 
-    These rules hold for SGD, and not for Adam or other adaptive optimisers.
+    `optimiser` is "sgd" or "adam". The same exponents behave differently under the two.
     """
 
     a: tuple[sp.Expr, ...]
     b: tuple[sp.Expr, ...]
     c: tuple[sp.Expr, ...]
     delta_backward: bool
+    optimiser: str
 
-    def __init__(self, a: Any, b: Any, c: Any, delta_backward: bool = False) -> None:
+    def __init__(
+        self, a: Any, b: Any, c: Any, delta_backward: bool = False, optimiser: str = "sgd"
+    ) -> None:
+        object.__setattr__(self, "optimiser", check_optimiser(optimiser))
         given = {"a": a, "b": b, "c": c}
         listed = {
             name: list(values)
@@ -70,8 +88,10 @@ class Parametrization:
         object.__setattr__(self, "delta_backward", checks.flag("delta_backward", delta_backward))
 
     @classmethod
-    def named(cls, name: str, hidden_layers: int | None = None) -> "Parametrization":
-        """One of "sp", "ntk", "mup", "mean-field" and "schut".
+    def named(
+        cls, name: str, hidden_layers: int | None = None, optimiser: str = "sgd"
+    ) -> "Parametrization":
+        """One of "sp", "ntk", "mup", "mean-field" and "schut", with its exponents for `optimiser`.
 
         There are two hidden layers by default, but mean-field is defined only for one.
         """
@@ -84,8 +104,10 @@ class Parametrization:
         depth = checks.whole_number("hidden_layers", depth, MOST_LAYERS)
         if key == "mean-field" and depth != 1:
             raise ValueError("mean-field needs hidden_layers=1; 'mup' extends it to any depth")
-        a, b, c = ([first, *[middle] * (depth - 1), last] for first, middle, last in PRESETS[key])
-        return cls(a, b, c, delta_backward=key == "schut")
+        preset = OPTIMISERS[check_optimiser(optimiser)][key]
+        a, b, c = ([first, *[middle] * (depth - 1), last] for first, middle, last in preset)
+        # With no layer between two wide ones, only the output layer limits SP's rate.
+        return cls(a, b, 1 if key == "sp" and depth == 1 else c, key == "schut", optimiser)
 
     @property
     def hidden_layers(self) -> int:
@@ -97,10 +119,44 @@ class Parametrization:
 
     def classify(self) -> Classification:
         """What happens at infinite width. With symbols, the conditions under which it does."""
-        return abc_rules.classify(self.a, self.b, self.c, self.delta_backward)
+        return abc_rules.classify(self)
+
+    def table(self, width: int, gamma: float = 1.0) -> "pd.DataFrame":
+        """The numbers to give each layer at this width, in any framework.
+
+        Draw w with deviation `initial_std`, multiply it by `multiplier` in the forward pass, and
+        train it at `rate`. If the network has no multipliers, use `weight_std` and `weight_rate`
+        instead. The inputs are to be divided by the square root of their number. Under Adam,
+        `epsilon` and `weight_epsilon` keep its ε as small beside the gradients as at width 1.
+        """
+        import pandas as pd
+
+        if free := self.free_symbols:
+            raise ValueError(f"set the symbols {sorted(map(str, free))} with .subs first")
+        n, gamma = checks.whole_number("width", width), checks.positive("gamma", gamma)
+        a, b, c, d = (
+            np.array(exponents, float)
+            for exponents in (self.a, self.b, self.c, abc_rules.gradient_exponents(self))
+        )
+        with np.errstate(over="ignore", under="ignore"):
+            columns = {"multiplier": n**-a, "initial_std": n**-b, "rate": gamma * n**-c}
+            columns["weight_std"] = n ** -(a + b)
+            columns["weight_rate"] = gamma * n ** -(self._passes * a + c)
+            if self.optimiser == "adam":
+                columns["epsilon"] = ADAM_EPSILON * n**-d
+                columns["weight_epsilon"] = ADAM_EPSILON * n ** (a - d)
+        if not all((np.isfinite(values) & (values > 0)).all() for values in columns.values()):
+            raise ValueError(f"a power of width {n} overflows; .shifted gives smaller exponents")
+        layers = [*map(str, range(1, len(a))), "output"]
+        return pd.DataFrame(columns, pd.Index(layers, name="layer"))
+
+    @property
+    def _passes(self) -> int:
+        """How many times a layer's multiplier enters its update."""
+        return 1 if self.optimiser == "adam" else 2
 
     def replace(self, **changes: Any) -> "Parametrization":
-        """A copy with some of `a`, `b`, `c` and `delta_backward` changed."""
+        """A copy with some of `a`, `b`, `c`, `delta_backward` and `optimiser` changed."""
         return Parametrization(**vars(self) | changes)
 
     def subs(self, values: Mapping[sp.Symbol, Any]) -> "Parametrization":
@@ -108,23 +164,38 @@ class Parametrization:
         return self.replace(**{n: [e.subs(exact) for e in getattr(self, n)] for n in "abc"})
 
     def shifted(self, theta: Any, layer: int | None = None) -> "Parametrization":
-        """(a + θ, b − θ, c − 2θ) in one layer, counted from 1, or in all. SGD cannot tell."""
+        """The same training, written with (a + θ, b − θ, c − 2θ), or with c − θ under Adam.
+
+        The shift applies to one `layer`, counted from 1, or to all.
+        """
         layers = range(1, len(self.a) + 1)
         chosen = layers if layer is None else [checks.whole_number("layer", layer, layers[-1])]
         shifts = [_exact("theta", theta) * int(number in chosen) for number in layers]
         return self.replace(**{
             name: [e + weight * shift for e, shift in zip(getattr(self, name), shifts, strict=True)]
-            for name, weight in (("a", 1), ("b", -1), ("c", -2))
+            for name, weight in (("a", 1), ("b", -1), ("c", -self._passes))
         })  # fmt: skip
 
     def as_text(self) -> dict[str, Any]:
         """The constructor's arguments as JSON values."""
         exponents = {name: list(map(str, getattr(self, name))) for name in "abc"}
-        return exponents | {"delta_backward": self.delta_backward}
+        # Stored studies name no optimiser when it is SGD.
+        optimiser = {} if self.optimiser == "sgd" else {"optimiser": self.optimiser}
+        return exponents | {"delta_backward": self.delta_backward} | optimiser
 
     def __repr__(self) -> str:
         lists = ", ".join(f"{name}={list(getattr(self, name))}" for name in "abc")
-        return f"Parametrization({lists}, delta_backward={self.delta_backward})"
+        optimiser = "" if self.optimiser == "sgd" else f", optimiser={self.optimiser!r}"
+        return f"Parametrization({lists}, delta_backward={self.delta_backward}{optimiser})"
+
+
+def check_optimiser(optimiser: object) -> str:
+    if not isinstance(optimiser, str) or optimiser.lower() not in OPTIMISERS:
+        raise ValueError(
+            f"optimiser must be 'sgd' or 'adam', for which the abc rules are known; got "
+            f"{optimiser!r:.40}"
+        )
+    return optimiser.lower()
 
 
 def _exact(name: str, value: Any) -> sp.Expr:

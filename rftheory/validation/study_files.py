@@ -24,6 +24,10 @@ _FORMERLY: dict[tuple[str, str | None], dict[str, Any]] = {
     ("ridge-synthetic", None): {"teachers": 1, "test_points": 500},
     ("ridge-finite-size", "quick"): {"input_dims": [8, 16, 32], "trials": 300},
     ("abc-scaling", "quick"): {"widths": [64, 181, 512], "trials": 16},
+    **{
+        ("vit-cifar10", preset): {"hidden_head": False, "dropout": 0}
+        for preset in (None, "quick", "laptop")
+    },
 }
 _FILE_KEYS = ("kind", "description", "format_version", "quick", "presets")
 

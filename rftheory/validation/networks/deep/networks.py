@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rftheory.validation.networks.deep import batch_norm
 from rftheory.validation.networks.deep.models import BATCH_AXIS
 
 Make = Callable[[int, tuple[int, ...], int, Array], Any]
@@ -36,6 +37,12 @@ def parameter_shapes(
     if not shapes:
         raise ValueError("model must return an Equinox module with weights to train")
     return shapes
+
+
+def slowest_momentum(make: Make, width: int, image_shape: tuple[int, ...], outputs: int) -> float:
+    """Of the model's batch norms, or zero if it has none."""
+    model = eqx.filter_eval_shape(build, make, width, image_shape, outputs, jax.random.key(0))[0]
+    return max((norm.momentum for norm in batch_norm.layers_of(model)), default=0.0)
 
 
 def count_parameters(make: Make, width: int, image_shape: tuple[int, ...], outputs: int) -> int:
@@ -65,6 +72,7 @@ def forward(
 ) -> tuple[Array, eqx.nn.State]:
     """A batch's outputs. With no `key` this is evaluation: running statistics, and no dropout."""
     model = eqx.nn.inference_mode(model, key is None)
+    state = batch_norm.for_evaluation(model, state) if key is None else state
     takes_key = "key" in inspect.signature(model.__call__).parameters
     has_state = bool(jax.tree.leaves(state))
     if bfloat16:
@@ -89,7 +97,8 @@ def behaviour(make: Make, width: int, image_shape: tuple[int, ...], outputs: int
     """
     rng = np.random.default_rng(0)
     images, probe = rng.standard_normal((4, *image_shape), np.float32), rng.random((4, outputs))
-    with jax.default_device(jax.devices("cpu")[0]), jax.enable_x64(False):
+    # Three digits agree between devices only if a GPU multiplies in full precision.
+    with jax.default_matmul_precision("highest"), jax.enable_x64(False):
         built = [build(make, width, image_shape, outputs, jax.random.key(0)) for _ in range(2)]
         if not eqx.tree_equal(*(eqx.filter(model, eqx.is_array) for model, _ in built)):
             raise ValueError(

@@ -25,6 +25,7 @@ from rftheory.validation.running.settings import (
 
 # Each model's class, its Adam rate in the paper, and the step between its possible widths.
 MODELS = {"resnet18": ("ResNet18", 1e-3, 1), "vit": ("ViT", 1e-4, 8)}
+OPTIMISERS, SGD_RATE = ("adam", "sgd"), 0.1
 _MOST_WIDTH, _MOST_STEPS = 100_000, 2**24
 
 
@@ -43,6 +44,20 @@ def _model(name: str, model: object) -> object:
     if not callable(model) and not (isinstance(model, str) and model in MODELS):
         raise ValueError(unknown_name("model", model, MODELS))
     return model
+
+
+def check_dropout(name: str, rate: float) -> float:
+    if (rate := checks.nonnegative(name, rate)) >= 1:
+        raise ValueError(
+            f"{name} is the share of values dropped, so it must be below 1; got {rate}"
+        )
+    return rate
+
+
+def _optimiser(name: str, optimiser: object) -> object:
+    if optimiser not in OPTIMISERS:
+        raise ValueError(unknown_name(name, optimiser, OPTIMISERS))
+    return optimiser
 
 
 def _schedules(name: str, table: object) -> dict[str, int]:
@@ -65,7 +80,15 @@ class DeepSettings(Settings):
     trials: Trials = 16
     """The pool of members at each width, at least 2K."""
     rate: Positive | None = None
-    """Adam's first rate; by default the paper's for the model, or 1e-3."""
+    """The first rate. By default Adam has the paper's for the model, or 1e-3, and SGD has 0.1."""
+    optimiser: Annotated[str, checked_by(_optimiser)] = "adam"
+    """"adam", or "sgd" with a momentum of 0.9."""
+    weight_decay: NonNegative = 0
+    """As in PyTorch's AdamW and SGD, and on every trained array."""
+    hidden_head: Flag = False
+    """For "vit": give the head a hidden layer, as the paper does."""
+    dropout: Annotated[float, checked_by(check_dropout)] = 0
+    """For "vit": the share of values that dropout removes."""
     batch_size: TwoOrMore = 128
     """The images in each step. An epoch drops its incomplete batch."""
     augment: Flag = False
@@ -92,6 +115,8 @@ class DeepSettings(Settings):
     @model_validator(mode="after")
     def _suits_the_data(self) -> Self:
         data, rows = self.data, len(self.data.x)
+        if (self.hidden_head or self.dropout) and self.model != "vit":
+            raise ValueError('hidden_head and dropout are options of model = "vit"; leave them out')
         is_angles = not data.is_classification and data.y.shape[1] == 2
         if self.gaze and not (is_angles and abs(data.y).max() <= math.pi):
             raise ValueError("with gaze, the targets must be (pitch, yaw) in radians")

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,12 @@ from rftheory.core.checks import MOST_SIZE
 from rftheory.core.errors import require_equinox
 from rftheory.validation.networks import pools
 from rftheory.validation.networks.deep.scheduling import Place, Scheduler
-from rftheory.validation.networks.deep.settings import MODELS, DeepSettings, DeepSplitArguments
+from rftheory.validation.networks.deep.settings import (
+    MODELS,
+    SGD_RATE,
+    DeepSettings,
+    DeepSplitArguments,
+)
 from rftheory.validation.networks.rows import fixed_order
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.runner import run_study
@@ -30,6 +36,9 @@ from rftheory.validation.running.study import (
 
 if TYPE_CHECKING:
     from rftheory.validation.networks.deep.training import Recipe, Trainer
+
+
+_CORRECTED = "variance_corrected"
 
 
 @lru_cache(maxsize=4)
@@ -58,9 +67,12 @@ class DeepStudy(Study):
         if isinstance(given.model, str):
             self.model, rate, step = MODELS[given.model]
             self.make = getattr(models, self.model)
+            if given.hidden_head or given.dropout:
+                self.make = models.vit_with(given.hidden_head, given.dropout)
         else:
             self.make, rate, step = given.model, 1e-3, 1
             self.model = getattr(given.model, "__name__", type(given.model).__name__)
+        rate = SGD_RATE if given.optimiser == "sgd" else rate
         self.rate, self.width_step = given.rate or rate, given.width_step or step
         self._behaviour = (
             self._at_width(networks.behaviour, 8 * self.width_step) if callable(given.model) else ""
@@ -87,12 +99,15 @@ class DeepStudy(Study):
 
         own = {name: getattr(self, name) for name in ("model", "rate", "samples", "test_points")}
         given = ("batch_size", "augment", "bfloat16", "target_kind")
+        # At their defaults these are left out, so that studies from before they existed resume.
+        later = ("optimiser", "weight_decay", "hidden_head", "dropout")
         shapes = parameter_shapes(
             self.make, 8 * self.width_step, self.image_shape, self.data.y.shape[1]
         )
         return (
             own
             | {name: getattr(self.given, name) for name in given}
+            | self.given.model_dump(include=set(later), exclude_defaults=True)
             | {
                 "layers": hashlib.sha256(repr(shapes).encode()).hexdigest()[:16] + self._behaviour,
                 "image_shape": self.image_shape,
@@ -143,6 +158,7 @@ class DeepStudy(Study):
         return _trainer(Recipe(
             self.make, self._behaviour, width, self.image_shape, self.data.y.shape[1],
             given.target_kind, given.batch_size, given.augment, given.bfloat16,
+            given.optimiser, given.weight_decay,
         ))  # fmt: skip
 
     def _steps(self, epochs: int) -> int:
@@ -182,13 +198,28 @@ class DeepStudy(Study):
         # What matters for parallel training is the time that a member takes on its own.
         if per_step is None or len(saved) > 1:
             per_step = self._seconds_per_step(width)
-        seconds = {"seconds": np.array(schedule.steps * per_step)}
+        extras = {"seconds": np.array(schedule.steps * per_step), _CORRECTED: np.array(True)}
         return {
-            unit: scored(trainer, leaves, seed, self.on_device) | seconds
+            unit: scored(trainer, leaves, seed, self.on_device) | extras
             for unit, leaves, seed in zip(saved, members, seeds, strict=True)
         }
 
+    def _warn_of_misread_variances(self, result_of: Callable[[str], Arrays]) -> None:
+        """Units from before batch norm was corrected are kept, since only their owner may drop them."""
+        from rftheory.validation.networks.deep.networks import slowest_momentum
+
+        momentum = self._at_width(slowest_momentum, self.splits.pools[0])
+        brief = [u for u in self.units() if momentum ** self._steps(Place.of(u).epochs) > 1e-6]
+        if misread := [unit for unit in brief if _CORRECTED not in result_of(unit)]:
+            warnings.warn(
+                f"{len(misread)} members were scored by an earlier release, whose batch norm "
+                "misread variances after so few steps. Their errors are too high. To train them "
+                f"again, choose a new output name. The first is {misread[0]}",
+                stacklevel=2,
+            )
+
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
+        self._warn_of_misread_variances(result_of)
         epochs = list(self.schedules.values())
         result = self.splits.compare(
             "schedule",

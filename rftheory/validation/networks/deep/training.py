@@ -1,4 +1,4 @@
-"""Train members with Adam on data that stays on the device, a compiled step at a time."""
+"""Train members on data that stays on the device, a compiled step at a time."""
 
 import math
 import time
@@ -18,7 +18,13 @@ from rftheory.validation.networks.deep import networks
 from rftheory.validation.networks.deep.networks import Make
 from rftheory.validation.running.estimates import Arrays
 
-_ADAM = optax.scale_by_adam()
+
+def _directions(optimiser: str, weight_decay: float) -> Any:
+    """What the rate multiplies. Adam's decay bypasses its moments, and SGD's joins the gradient."""
+    decay = optax.add_decayed_weights(weight_decay)
+    if optimiser == "adam":
+        return optax.chain(optax.scale_by_adam(), decay)
+    return optax.chain(decay, optax.trace(0.9))
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Recipe:
     batch_size: int
     augment: bool
     bfloat16: bool
+    optimiser: str
+    weight_decay: float
 
 
 class Member(NamedTuple):
@@ -42,7 +50,7 @@ class Member(NamedTuple):
 
     weights: Any
     statistics: Any
-    adam: Any
+    moments: Any
     step: Array
     loss: Array
     """The sum of the batches' losses, which stays NaN once any is."""
@@ -68,6 +76,7 @@ class Trainer:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         sizes = (recipe.make, recipe.width, recipe.image_shape, recipe.outputs)
+        self._optimiser = _directions(recipe.optimiser, recipe.weight_decay)
         self._build = partial(networks.build, *sizes)
         self._outline, self._structure = jax.tree.flatten(
             jax.eval_shape(self._fresh, jax.random.key(0))
@@ -83,7 +92,8 @@ class Trainer:
     def _fresh(self, key: Array) -> Member:
         model, statistics = self._build(key)
         weights = eqx.filter(model, eqx.is_inexact_array)
-        return Member(weights, statistics, _ADAM.init(weights), jnp.int32(0), jnp.float32(0))
+        moments = self._optimiser.init(weights)
+        return Member(weights, statistics, moments, jnp.int32(0), jnp.float32(0))
 
     def _forward(
         self, weights: Any, statistics: Any, seed: Array, images: Array, key: Array | None
@@ -116,13 +126,13 @@ class Trainer:
         (loss, statistics), gradients = jax.value_and_grad(self._loss, has_aux=True)(
             member.weights, member.statistics, seed, *batch, model_key
         )
-        directions, adam = _ADAM.update(gradients, member.adam)
+        directions, moments = self._optimiser.update(gradients, member.moments, member.weights)
         rate = (
             schedule[0] * (1 + jnp.cos(math.pi * member.step.astype(jnp.float32) / schedule[1])) / 2
         )
         weights = jax.tree.map(lambda w, d: w - rate * d, member.weights, directions)
         return jax.tree.leaves(
-            Member(weights, statistics, adam, member.step + 1, member.loss + loss)
+            Member(weights, statistics, moments, member.step + 1, member.loss + loss)
         )
 
     def _outputs(self, leaves: list[Array], seed: Array, x: Array, start: Array) -> Array:

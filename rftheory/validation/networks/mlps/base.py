@@ -14,9 +14,9 @@ import numpy as np
 import xarray as xr
 
 from rftheory.core import checks
-from rftheory.core.errors import require_equinox
+from rftheory.core.errors import require_equinox, unknown_name
 from rftheory.validation.networks.mlps import shapes
-from rftheory.validation.networks.mlps.settings import AbcSettings
+from rftheory.validation.networks.mlps.settings import ADAM_GAMMAS, AbcSettings
 from rftheory.validation.networks.rows import fixed_order
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import RUNTIME_BYTES, Study, interpolated
@@ -40,10 +40,15 @@ class AbcStudy(Study):
         require_equinox()
         self.data, self.activation, self.steps = given.data, given.activation, given.steps
         self.parametrizations = shapes.parametrizations_by_label(
-            given.parametrizations, given.hidden_layers
+            given.parametrizations, given.hidden_layers, given.optimiser
         )
+        self.gains = dict(given.gains or {})
+        for label in self.gains.keys() - self.parametrizations.keys():
+            raise ValueError(unknown_name("label in gains", label, self.parametrizations))
         self.widths, self.search_width = sorted(set(given.widths)), given.search_width
-        self.gammas = np.unique(given.gammas)
+        is_adam = all(p.optimiser == "adam" for p in self.parametrizations.values())
+        has_gammas = "gammas" in given.model_fields_set
+        self.gammas = np.unique(ADAM_GAMMAS if is_adam and not has_gammas else given.gammas)
         self.validation_rows = min(max(len(self.data.x) // 10, 1), _MOST_VALIDATION_ROWS)
         most = len(self.data.x) - self.validation_rows
         self.samples = checks.whole_number(
@@ -69,6 +74,7 @@ class AbcStudy(Study):
             "gammas": self.gammas.tolist(),
             "data_digest": self.data.digest,
             "is_classifier": self.is_classifier,
+            **({"gains": self.gains} if self.gains else {}),
         }
 
     @property
@@ -148,9 +154,16 @@ class AbcStudy(Study):
         return tuple(jnp.asarray(array, self.dtype) for array in self.training_rows())
 
     def shape(self, index: int, width: int) -> shapes.Shape:
-        parametrization = list(self.parametrizations.values())[index]
+        label, parametrization = list(self.parametrizations.items())[index]
         sizes = (self.data.x.shape[1], width, self.data.y.shape[1])
-        return shapes.Shape(parametrization, *sizes, self.activation, self.dtype, self.rows_held())
+        return shapes.Shape(
+            parametrization,
+            *sizes,
+            self.activation,
+            self.dtype,
+            self.rows_held(),
+            self.gains.get(label, 1.0),
+        )
 
     def rows_held(self) -> int:
         return max(self.batch_size, shapes.ROWS_AT_ONCE)

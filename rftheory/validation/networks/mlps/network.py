@@ -1,4 +1,4 @@
-"""An MLP in any abc-parametrization, and its SGD, for our training loop or a user's."""
+"""An MLP in any abc-parametrization, and its optimiser, for our training loop or a user's."""
 
 import math
 from collections.abc import Callable
@@ -15,8 +15,8 @@ from jax.typing import DTypeLike
 from rftheory.activations import functions, resolution
 from rftheory.core import checks
 from rftheory.core.checks import MOST_SIZE
-from rftheory.symbolic.parametrization import Parametrization
-from rftheory.validation.networks.mlps.shapes import check_numeric, check_optimiser
+from rftheory.symbolic.parametrization import Parametrization, check_optimiser
+from rftheory.validation.networks.mlps.shapes import check_numeric
 from rftheory.validation.running.devices import matmul
 
 _SHARED_DRAW = 2**16
@@ -55,7 +55,8 @@ class AbcMLP(eqx.Module):
     """An MLP without biases. It maps one input, or a batch of them along leading axes.
 
     Inputs are divided by √`input_dim`, so standardised ones give features of order one.
-    `activation` is a name that `rftheory.activation` knows, or a JAX function.
+    `activation` is a name that `rftheory.activation` knows, or a JAX function. `gain` multiplies
+    every initial weight; Kaiming's for ReLU is √2.
     """
 
     weights: tuple[Array, ...]
@@ -75,6 +76,7 @@ class AbcMLP(eqx.Module):
         key: Array,
         activation: str | Callable[[Array], Array] = "relu",
         dtype: DTypeLike = jnp.float32,
+        gain: float = 1.0,
     ) -> None:
         self.parametrization = check_numeric(parametrization)
         self.activation = activation if callable(activation) else _named(activation)
@@ -83,9 +85,9 @@ class AbcMLP(eqx.Module):
             checks.whole_number(*item, MOST_SIZE) for item in given.items()
         )
         sizes = [input_dim, *[width] * parametrization.hidden_layers, outputs]
-        keys = jax.random.split(key, len(sizes) - 1)
+        keys, gain = jax.random.split(key, len(sizes) - 1), checks.positive("gain", gain)
         self.weights = tuple(
-            width ** -float(b) * _normal(keys[i], sizes[i + 1], sizes[i], dtype)
+            gain * width ** -float(b) * _normal(keys[i], sizes[i + 1], sizes[i], dtype)
             for i, b in enumerate(parametrization.b)
         )
         self.initial_readout = self.weights[-1].copy() if parametrization.delta_backward else None
@@ -114,22 +116,46 @@ class AbcMLP(eqx.Module):
 
 
 def abc_optimiser(
-    model: AbcMLP, gamma: float | Array, optimiser: str = "sgd"
+    model: AbcMLP, gamma: float | Array, optimiser: str | None = None
 ) -> optax.GradientTransformation:
-    """Plain SGD at the rate γ n^(−c) in each layer, for any tree that is an `AbcMLP`'s gradient.
+    """SGD or Adam at the rate γ n^(−c) in each layer, for a tree that is an `AbcMLP`'s gradient.
 
-    The abc rules hold for SGD. Adam rescales each gradient and needs other exponents, so any other
+    The model's parametrization says which, since each needs its own exponents. Naming the other as
     `optimiser` is refused; do not chain one in front of this either.
     """
-    check_optimiser(optimiser)
     if not isinstance(model, AbcMLP):
         raise ValueError("model must be an AbcMLP, whose width and exponents set the rates")
+    own = model.parametrization.optimiser
+    if optimiser is not None and check_optimiser(optimiser) != own:
+        raise ValueError(
+            f"optimiser is {optimiser!r}, but the model's exponents are for {own.upper()}; make its "
+            f"Parametrization with optimiser={optimiser!r}"
+        )
     if not isinstance(gamma, jax.core.Tracer):
         gamma = checks.positive("gamma", gamma)
-    rates = [gamma * model.width ** -float(c) for c in model.parametrization.c]
+    table = model.parametrization.table(model.width)
+    if own == "adam":
+        layers = [optax.scale_by_adam(eps=epsilon) for epsilon in table.epsilon.tolist()]
+    else:
+        layers = [optax.identity()] * len(table)
 
-    def step(gradients: Any, _: Any) -> Any:
-        changes = tuple(-rate * g for rate, g in zip(rates, gradients.weights, strict=True))
-        return eqx.tree_at(lambda tree: tree.weights, gradients, changes)
+    def start(tree: Any) -> tuple[Any, ...]:
+        return tuple(layer.init(w) for layer, w in zip(layers, tree.weights, strict=True))
 
-    return optax.stateless(step)
+    def step(gradients: Any, state: Any, _: Any = None) -> tuple[Any, Any]:
+        # SGD keeps nothing, so any state will do for it.
+        kept = state if own == "adam" else start(gradients)
+        directions, kept = zip(
+            *(
+                layer.update(g, s)
+                for layer, g, s in zip(layers, gradients.weights, kept, strict=True)
+            ),
+            strict=True,
+        )
+        changes = tuple(
+            -gamma * r * d for r, d in zip(table.rate.tolist(), directions, strict=True)
+        )
+        changed = eqx.tree_at(lambda tree: tree.weights, gradients, changes)
+        return changed, kept if own == "adam" else state
+
+    return optax.GradientTransformation(start, step)

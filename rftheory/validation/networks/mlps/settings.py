@@ -1,10 +1,12 @@
 """The settings of the abc studies."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from rftheory.activations.resolution import resolve
+from rftheory.core import checks
 from rftheory.data import Data
-from rftheory.validation.networks.mlps.shapes import check_optimiser
+from rftheory.symbolic.parametrization import check_optimiser
 from rftheory.validation.running.settings import (
     Count,
     Counts,
@@ -19,6 +21,7 @@ from rftheory.validation.running.settings import (
 )
 
 GAMMAS = tuple(2.0**power for power in range(-4, 11))
+ADAM_GAMMAS = tuple(gamma / 64 for gamma in GAMMAS)
 SHUFFLED = "shuffled"
 
 
@@ -34,6 +37,16 @@ def _other_data(name: str, value: object) -> Data | str:
     raise ValueError(f"other_data must be a data set, or {SHUFFLED!r}; got {value!r:.60}")
 
 
+def _gains(name: str, table: object) -> dict[str, float] | None:
+    if table is None:
+        return None
+    if not isinstance(table, Mapping):
+        raise ValueError(
+            "gains must map parametrizations' labels to numbers, such as {'SP': 1.414}"
+        )
+    return {str(key): checks.positive(f"{name}.{key}", gain) for key, gain in table.items()}
+
+
 _Members = Annotated[int, whole(2, 10_000)]
 
 
@@ -43,7 +56,7 @@ class AbcSettings(Settings):
     widths: Counts
     """The widths n of the hidden layers."""
     steps: Annotated[int, whole(2, 10**7)]
-    """The number of SGD steps."""
+    """The number of training steps."""
     parametrizations: Any = ("sp", "mup", "schut")
     """A list of presets, or a table from labels to presets, exponents or `Parametrization`s."""
     hidden_layers: Count | None = None
@@ -57,11 +70,13 @@ class AbcSettings(Settings):
     test_points: TwoOrMore = 2000
     """The most test rows to score."""
     gammas: Positives = GAMMAS
-    """The candidates for the rate γ. One value skips the search."""
+    """The candidates for the rate γ. One value skips the search. Adam's default is 1/64 of SGD's."""
+    gains: Annotated[Mapping[str, float] | None, checked_by(_gains)] = None
+    """For some parametrizations' labels, a factor on every initial weight."""
     search_width: Count = 256
     """The width at which γ is chosen."""
     optimiser: Annotated[str, checked_by(lambda _, value: check_optimiser(value))] = "sgd"
-    """Only "sgd", for which the abc rules hold."""
+    """"sgd" or "adam". The presets take their exponents for it."""
     trials: Trials = 10
     """The number of seeds, or of whole ensembles."""
 

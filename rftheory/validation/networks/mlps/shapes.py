@@ -11,17 +11,8 @@ from rftheory.symbolic.parametrization import LABELS, Parametrization
 
 CHUNK_BYTES = 400_000_000
 ROWS_AT_ONCE = 1000
-_KEYS = ("preset", "a", "b", "c", "delta_backward")
+_KEYS = ("preset", "a", "b", "c", "delta_backward", "optimiser")
 _LARGEST_EXPONENT = 4
-
-
-def check_optimiser(optimiser: object) -> str:
-    if not isinstance(optimiser, str) or optimiser.lower() != "sgd":
-        raise ValueError(
-            f"optimiser must be 'sgd'; got {optimiser!r:.40}. The abc rules hold for plain SGD: "
-            "an adaptive optimiser rescales each gradient, and needs other exponents"
-        )
-    return optimiser.lower()
 
 
 def check_numeric(parametrization: Parametrization) -> Parametrization:
@@ -39,20 +30,25 @@ def check_numeric(parametrization: Parametrization) -> Parametrization:
     return parametrization
 
 
-def parametrizations_by_label(given: Any, hidden_layers: int | None) -> dict[str, Parametrization]:
+def parametrizations_by_label(
+    given: Any, hidden_layers: int | None, optimiser: str
+) -> dict[str, Parametrization]:
     """From a list of presets' names, or a table from labels to names, exponents or objects."""
 
     def resolve(entry: Any) -> Parametrization:
         if isinstance(entry, str):
-            return Parametrization.named(entry, hidden_layers)
+            return Parametrization.named(entry, hidden_layers, optimiser)
         if not isinstance(entry, Mapping):
+            if optimiser == "adam" and check_numeric(entry).optimiser != optimiser:
+                raise ValueError(f"optimiser is 'adam', but {entry} is for SGD; make it for Adam")
             return entry
         for key in entry:
             if key not in _KEYS:
                 raise ValueError(unknown_name("key in parametrizations", key, _KEYS))
         changes = {key: value for key, value in entry.items() if key != "preset"}
+        own = changes.setdefault("optimiser", optimiser)
         if "preset" in entry:
-            return resolve(str(entry["preset"])).replace(**changes)
+            return Parametrization.named(entry["preset"], hidden_layers, own).replace(**changes)
         if not changes.keys() >= set("abc"):
             raise ValueError(f"each of parametrizations needs a preset, or a, b and c; got {entry}")
         return Parametrization(**changes)
@@ -79,6 +75,7 @@ class Shape:
     activation: str
     dtype: str
     rows: int
+    gain: float
 
     @property
     def parameters(self) -> int:
@@ -87,6 +84,7 @@ class Shape:
 
     @property
     def bytes_in_training(self) -> int:
-        """The weights before, during and after, their gradients, and the features."""
+        """The weights before, during and after, their gradients, any moments, the features."""
+        copies = 11 if self.parametrization.optimiser == "adam" else 5
         features = 4 * self.rows * self.width * self.parametrization.hidden_layers
-        return np.dtype(self.dtype).itemsize * (5 * self.parameters + features)
+        return np.dtype(self.dtype).itemsize * (copies * self.parameters + features)

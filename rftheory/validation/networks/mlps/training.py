@@ -30,43 +30,46 @@ def _initialise(shape: Shape, keys: Array) -> AbcMLP:
     """Not compiled as a whole, so that parametrizations share the compiled draws of each shape."""
     sizes = (shape.parametrization, shape.input_dim, shape.width, shape.outputs)
     return jax.vmap(
-        lambda key: AbcMLP(*sizes, key=key, activation=shape.activation, dtype=shape.dtype)
+        lambda key: AbcMLP(
+            *sizes, key=key, activation=shape.activation, dtype=shape.dtype, gain=shape.gain
+        )
     )(keys)
 
 
 @eqx.filter_jit
 def _descend(
     models: AbcMLP,
+    moments: Any,
     x: Array,
     y: Array,
     batches: Array,
     span: Array,
     gamma: Array,
     is_classifier: bool,
-) -> tuple[AbcMLP, Array]:
+) -> tuple[AbcMLP, Any, Array]:
     """The steps in `span`, which is traced so that a run in stages compiles once."""
 
-    def one_member(model: AbcMLP) -> tuple[AbcMLP, Array]:
-        sgd = abc_optimiser(model, gamma)
+    def one_member(model: AbcMLP, moments: Any) -> tuple[AbcMLP, Any, Array]:
+        optimiser = abc_optimiser(model, gamma)
 
-        def step(index: Array, state: tuple[AbcMLP, Array]) -> tuple[AbcMLP, Array]:
-            (model, losses), rows = state, batches[index]
+        def step(index: Array, state: tuple[AbcMLP, Any, Array]) -> tuple[AbcMLP, Any, Array]:
+            (model, moments, losses), rows = state, batches[index]
             loss, gradients = eqx.filter_value_and_grad(
                 lambda network: mean_loss(network(x[rows]), y[rows], is_classifier)
             )(model)
-            changes, _ = sgd.update(gradients, optax.EmptyState())
-            return eqx.apply_updates(model, changes), losses.at[index].set(loss)
+            changes, moments = optimiser.update(gradients, moments)
+            return eqx.apply_updates(model, changes), moments, losses.at[index].set(loss)
 
-        start = (model, jnp.zeros(len(batches) + 1, x.dtype))
-        model, losses = lax.fori_loop(span[0], span[1], step, start)
+        start = (model, moments, jnp.zeros(len(batches) + 1, x.dtype))
+        model, moments, losses = lax.fori_loop(span[0], span[1], step, start)
         # Otherwise nothing would look at what the last step did.
         rows = batches[span[1] - 1]
-        return model, losses.at[-1].set(mean_loss(model(x[rows]), y[rows], is_classifier))
+        return model, moments, losses.at[-1].set(mean_loss(model(x[rows]), y[rows], is_classifier))
 
     if len(models.weights[0]) > 1:
-        return jax.vmap(one_member)(models)
+        return jax.vmap(one_member)(models, moments)
     # A batch of one would still take the slower, batched matrix products.
-    alone = one_member(jax.tree.map(lambda leaf: leaf[0], models))
+    alone = one_member(*jax.tree.map(lambda leaf: leaf[0], (models, moments)))
     return jax.tree.map(lambda leaf: leaf[None], alone)
 
 
@@ -80,6 +83,8 @@ class Members:
     """Some networks, stacked along a first axis, and each one's loss at every step so far."""
 
     models: AbcMLP
+    moments: Any
+    """What the optimiser keeps between steps."""
     losses: np.ndarray
     diverged: np.ndarray
 
@@ -89,13 +94,15 @@ class Members:
         """All see the same `batches`, which are (step, row), so that only their seeds differ."""
         done, rate = self.losses.shape[1], jnp.asarray(gamma, x.dtype)
         span = jnp.array([done, until], jnp.int32)
-        models, losses = _descend(self.models, x, y, batches, span, rate, is_classifier)
+        models, moments, losses = _descend(
+            self.models, self.moments, x, y, batches, span, rate, is_classifier
+        )
         so_far = np.hstack([self.losses, np.asarray(losses)[:, done:until]])
         # One batch's loss can be tiny by chance, so the scale is at least that of a blind guess.
         blind = math.log(y.shape[1]) if is_classifier else float(jnp.sum(y**2, axis=1).max()) / 2
         limit = DIVERGED_ABOVE * np.maximum(so_far[:, :1], blind)
         is_within = (np.asarray(losses) <= limit).all(axis=1)
-        return Members(models, so_far, self.diverged | ~is_within)
+        return Members(models, moments, so_far, self.diverged | ~is_within)
 
     def _over_rows(self, function: Callable[[AbcMLP, Array], Any], x: np.ndarray) -> Any:
         dtype = self.models.weights[0].dtype
@@ -122,6 +129,6 @@ def in_chunks(shape: Shape, count: int, seed: np.random.SeedSequence) -> Iterato
     chunks = math.ceil(count / max(1, CHUNK_BYTES // shape.bytes_in_training))
     for numbers in np.array_split(np.arange(count, dtype=np.uint32), chunks):
         keys = jax.vmap(lambda number: jax.random.fold_in(key, number))(numbers)
-        yield Members(
-            _initialise(shape, keys), np.zeros((len(numbers), 0)), np.zeros(len(numbers), bool)
-        )
+        models = _initialise(shape, keys)
+        moments = jax.vmap(lambda model: abc_optimiser(model, 1.0).init(model))(models)
+        yield Members(models, moments, np.zeros((len(numbers), 0)), np.zeros(len(numbers), bool))
