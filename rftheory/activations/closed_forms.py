@@ -22,6 +22,8 @@ NAMED = {
     "abs": sp.Abs(VARIABLE),
     "sign": sp.sign(VARIABLE),
     "linear": VARIABLE,
+    # It has the kernel of √2 cos(z + phase). Real features add that random phase.
+    "fourier": sp.cos(VARIABLE) + sp.sin(VARIABLE),
 }
 
 

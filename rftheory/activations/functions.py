@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
+import numpy as np
 from jax import Array
 
 from rftheory.activations import quadrature, resolution
 from rftheory.activations.resolution import Activation
+from rftheory.core import checks
+from rftheory.core.batching import Elementwise
+from rftheory.core.results import Floats
 from rftheory.kernels import generated_activations
 
 
@@ -35,6 +40,39 @@ def traceable(activation: Activation) -> Callable[[Array], Array]:
         code = codegen.function_source("f", [closed_forms.VARIABLE], outputs)
         function = codegen.load(code)["f"]
     return lambda z: function(z)[0]
+
+
+def phases(activation: Activation, theta: Any) -> Any:
+    """(1, feature). The far digits of a feature's first weight are uniform, and travel with it."""
+    return 2 * math.pi * (theta[None, :, 0] * 2**20 % 1) if activation.has_phase else 0.0
+
+
+@lru_cache(maxsize=16)
+def _on_host(activation: Activation, source: Any) -> Elementwise:
+    """`source` is part of the cache's key, since activations compare by their moments."""
+    function = traceable(activation)
+    return Elementwise(lambda z: [function(z)])
+
+
+def features(activation: Activation, inputs: Floats, theta: Floats) -> Floats:
+    """σ(θ inputsᵀ) as (feature, row), in NumPy, for any shape without compiling again."""
+    z = theta @ inputs.T
+    if activation.has_phase:
+        z += phases(activation, theta).T
+    if not is_traceable(activation):
+        return quadrature.apply_callable(activation.source, z)
+    if activation.name == "relu" and activation.source == "relu":
+        return np.maximum(z, 0, out=z)
+    return _on_host(activation, activation.source)([z], z.shape)[0]
+
+
+def variance_of_weights(weight_variance: float, bandwidth: float | None, input_dim: int) -> float:
+    """A bandwidth ℓ makes a feature σ(⟨θ, x⟩/ℓ), so Fourier's kernel is exp(−‖x − x′‖²/2ℓ²)."""
+    if bandwidth is None:
+        return checks.positive("weight_variance", weight_variance)
+    if weight_variance != 1:
+        raise ValueError("bandwidth and weight_variance both set the weights' size; give only one")
+    return input_dim / checks.positive("bandwidth", bandwidth) ** 2
 
 
 def at_scale(activation: Activation, scale: float) -> Activation:

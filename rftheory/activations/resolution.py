@@ -43,6 +43,11 @@ class Activation:
             raise ValueError(CONSTANT)
 
     @property
+    def has_phase(self) -> bool:
+        """Whether each feature is shifted by a random phase, as Fourier features are."""
+        return isinstance(self.source, str) and self.source == "fourier"
+
+    @property
     def zeta(self) -> float:
         """ζ = μ★²/μ₁²."""
         return (self.mu_star / self.mu1) ** 2 if self.mu1 else math.inf
@@ -58,6 +63,7 @@ def parse_name(text: str) -> tuple[str, float]:
         r"leaky_relu\(\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?)\s*\)", name
     ):
         return "leaky_relu", float(with_slope[1])
+    name = "fourier" if name == "rbf" else name
     if name not in NAMES:
         raise ValueError(unknown_name("activation", text, [*NAMES, "leaky_relu(0.2)"]))
     return name, _DEFAULT_SLOPE

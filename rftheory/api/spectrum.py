@@ -36,7 +36,9 @@ from rftheory.core.results import (
     TrainedRisk,
 )
 from rftheory.models.mixture import SpectralMixture
+from rftheory.models.real_rows import RowModel
 from rftheory.models.spectra import storage
+from rftheory.models.spectra.misclassification import MOST_CLASSES
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectral import SPECTRAL_PARAMETERS, SpectralModel
 from rftheory.models.steps import StepsModel
@@ -50,6 +52,10 @@ if TYPE_CHECKING:
 
 class Noise(TypedDict, total=False):
     noise_std: ArrayLike
+
+
+class _Classified(Noise, total=False):
+    split: bool
 
 
 class _Mixed(Noise, Time, total=False):
@@ -127,7 +133,7 @@ class SpectrumKernels:
     ) -> Mixture[Array]:
         """`Spectrum.mixture`, on the same terms as `risk`."""
         return mixtures.mixed(
-            analysis.kernel, partial(SpectralMixture, self.spectrum.model),
+            analysis.kernel, partial(SpectralMixture, self.spectrum.plain_model),
             {"width": width, "ridge": ridge}, weights, {"samples": samples, **shared},
         )  # fmt: skip
 
@@ -155,14 +161,20 @@ class Spectrum(Modes):
         return storage.load(cls, path)
 
     @cached_property
+    def plain_model(self) -> SpectralModel:
+        """`model` without a data set's corrections for unlike rows and features."""
+        return SpectralModel(self)
+
+    @cached_property
     def model(self) -> SpectralModel:
         """This spectrum as a `Model`, for the functions of `rftheory.analysis`."""
-        return SpectralModel(self)
+        plain = self.plain_model
+        return plain if self.row_sums is None else RowModel(plain, self.row_sums)
 
     @cached_property
     def sgd_model(self) -> StepsModel:
         """`model` with a readout that SGD trains. The fields of `SGD` are its parameters."""
-        return StepsModel(self.model)
+        return StepsModel(self.plain_model)
 
     def _ask(
         self, function: Callable[..., Any], *names: str, training: Any = None, **values: Any
@@ -213,6 +225,24 @@ class Spectrum(Modes):
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return Advantage(**self._ask(analysis.evaluate, fields=COMPARISONS, **sizes, **shared))
 
+    @spelled_out(_Classified, _DECLARED)
+    def classification_error(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
+        **shared: Unpack[_Classified],
+    ) -> Floats:  # fmt: skip
+        """The share of new rows whose largest averaged output is not their class.
+
+        The members are those of `risk`: ridge fits to one-hot targets. Maps have it as "error".
+        """
+        if "error" not in self.model.extras:
+            raise ValueError(
+                "the classification error needs a spectrum from from_data or from_kernel, whose y "
+                f"is one-hot with up to {MOST_CLASSES} classes; make one, or make it again if an "
+                "earlier release saved it"
+            )
+        sizes: dict[str, Any] = {"width": width, "samples": samples, "ridge": ridge, "k": k}
+        return self._ask(analysis.evaluate, fields=["error"], **sizes, **shared)["error"]
+
     @spelled_out(_Parted, _DECLARED)
     def anova(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
@@ -229,22 +259,23 @@ class Spectrum(Modes):
     ) -> Mixture[Floats]:  # fmt: skip
         """Members with their own widths and ridges, listed as in `rftheory.mixture`."""
         return mixtures.mixed(
-            analysis.evaluate, partial(SpectralMixture, self.model),
+            analysis.evaluate, partial(SpectralMixture, self.plain_model),
             {"width": width, "ridge": ridge}, weights, {"samples": samples, **shared},
         )  # fmt: skip
 
     def mixture_model(self, members: int, optimal: bool = False) -> Model:
         """`mixture` as a `Model`, with parameters `width_1`, `ridge_1`, `weight_1` and so on."""
-        return SpectralMixture(self.model, members, checks.flag("optimal", optimal))
+        return SpectralMixture(self.plain_model, members, checks.flag("optimal", optimal))
 
     @_spelled_out
     def standard_error(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
         **shared: Unpack[Shared],
     ) -> StandardError[Floats]:  # fmt: skip
-        """How much `risk` and χ would vary with another draw of M rows; zero for a given spectrum.
+        """How much `risk` and χ may be off, from the draw of rows; zero for a given spectrum.
 
-        It leaves out the theory's own error. χ's is infinite where one model is out of range.
+        A corrected prediction adds the method's own error, so that twice this covers real fits.
+        χ's is infinite where one model is out of range.
         """
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         setting = self._bound(**sizes, **shared).reviewed(compares=False)

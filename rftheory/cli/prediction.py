@@ -15,7 +15,7 @@ from rftheory.core import checks, files
 from rftheory.core.parameters import PARAMETERS
 from rftheory.core.text import as_table, with_error, wrapped
 from rftheory.models.spectra import cautions
-from rftheory.models.spectra.modes import DEFAULT_ROWS, FEWEST_ROWS, MOST_ROWS
+from rftheory.models.spectra.samples import DEFAULT_ROWS, FEWEST_ROWS, MOST_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -207,6 +207,7 @@ OUTPUTS = {output.name: output for output in (
     Output("variance", label="variance"),
     Output("total", label="test error"),
     Output("train", label="training error"),
+    Output("error", label="classification error"),
     Output("from_start", label="variance from the readout's random start"),
     Output("from_batches", label="variance from the draw of batches"),
     Output("noise_from_batches", label="the part of that which label noise drives"),

@@ -1,6 +1,7 @@
 """Numbers, tables and paragraphs as the reports print them."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -9,10 +10,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LINE_WIDTH = 96
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Without the escapes by which a user's file could steer a terminal, or fail to be encoded."""
+    return _CONTROLS.sub("", text).encode(errors="backslashreplace").decode()
 
 
 def wrapped(*paragraphs: str) -> str:
-    return "\n".join(textwrap.fill(text, _LINE_WIDTH) for text in paragraphs)
+    """Paths and options stay whole, so that they can be pasted."""
+    return "\n".join(
+        textwrap.fill(printable(text), _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
+        for text in paragraphs
+    )
 
 
 def argument_help(meanings: Mapping[str, str]) -> str:

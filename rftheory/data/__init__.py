@@ -1,4 +1,4 @@
-"""Read real data: MNIST, Fashion-MNIST, the embedded digits, .npz and CSV."""
+"""Read real data: tables, .npz files and the standard image sets."""
 
 from rftheory.data.dataset import Data
 from rftheory.data.sources import load_data

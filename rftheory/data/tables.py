@@ -1,181 +1,124 @@
-"""CSV as spreadsheets save it. Whatever is ambiguous or missing stops with its line and column."""
+"""From a table as it came to inputs and targets, with every problem reported in one message."""
 
-import csv
-import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from rftheory.core.errors import unknown_name
-from rftheory.data.dataset import MISSING
+from rftheory.core.spelling import argument
+from rftheory.core.text import printable
+from rftheory.data import columns, encoding, targets
+from rftheory.data.columns import BadCell
+from rftheory.data.dataset import Data, held_out_order, prepare
+from rftheory.data.delimited import Table
 
-MOST_BYTES = 200_000_000
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 50
-_FORMATTED = re.compile(r"\W*\d[\d\W]*")
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-_COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-
-
-@dataclass(frozen=True)
-class _Table:
-    path: Path
-    lines: list[int]
-    columns: dict[str, list[str]]
-    delimiter: str
-
-    def where(self, name: str, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}, column {name!r}"
+_IDENTIFIER = re.compile(r"(?i:unnamed:? \d+|index|rownames?|(.*[_ .])?id)|.*[a-z]Id|.*ID")
+_MOST_PROBLEMS = 20
 
 
-def read_csv(
-    path: Path, target: str, ignore: Sequence[str], as_classes: bool | None,
-    encoding: str, delimiter: str | None, decimal: str | None,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """The inputs, and the target as numbers or, if it holds text labels, as strings."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
-    if delimiter is not None and len(delimiter) != 1:
-        raise ValueError(f"delimiter must be one character; got {delimiter!r}")
-    table = _read_table(path, _read_text(path, encoding), target, delimiter)
-    for name in ignore:
-        if name not in table.columns:
-            raise ValueError(f"{path}: " + unknown_name("column to ignore", name, table.columns))
-    inputs = [name for name in table.columns if name != target and name not in ignore]
-    if not inputs:
-        raise ValueError(f"{path} has no input columns beside {target!r}")
-    for name in inputs:
-        if name.startswith("unnamed "):
-            raise ValueError(
-                f"{path} has a column with no name, perhaps row numbers; name it in the header, "
-                f"or pass ignore=[{name!r}]"
-            )
+def _found(table: Table, what: str, name: str) -> str | None:
+    # NumPy's savetxt puts "# " before the first name.
+    for spelling in (name, f"# {name}"):
+        if spelling in table.frame:
+            return spelling
+    table.problems.append(f"{unknown_name(what, name, table.frame):.600}. {table.hint}".strip())
+    return None
 
-    labels = table.columns[target]
-    _refuse_missing(table, target)
-    if as_classes is None:
-        # One stray word among numbers is a mistake and not a class; so is $100 or 12%.
-        as_classes = not any(map(_NUMBER.fullmatch, labels)) and not all(
-            map(_FORMATTED.fullmatch, labels)
+
+def _refuse(origin: str, problems: Sequence[str]) -> None:
+    if len(problems) == 1:
+        raise ValueError(printable(f"{origin}: {problems[0]}"))
+    if problems:
+        lines = [f"{origin} has {len(problems):,} problems:", *problems[:_MOST_PROBLEMS]]
+        raise ValueError(printable("\n  ".join(lines)))
+
+
+def _is_row_number(name: str, values: pd.Series) -> bool:
+    if values.dtype.kind != "f" or (values[:100] % 1 != 0).any():
+        return False
+    return bool(_IDENTIFIER.fullmatch(name)) or bool((np.diff(values) == 1).all())
+
+
+def _warn_if_codes(target: str, y: np.ndarray) -> None:
+    values = np.unique(y)
+    if 2 < len(values) <= min(20, len(y) / 4) and (values == values.round()).all():
+        warnings.warn(
+            f"{target!r} holds only {len(values)} whole numbers, and is read as a quantity; pass "
+            f"{argument('labels', 'classes')} if they are class codes, or "
+            f"{argument('labels', 'numbers')} to confirm",
+            stacklevel=4,
         )
-    # Class codes are read as numbers, so that 1 and 1.0 are one class.
-    is_text = as_classes and not all(map(_NUMBER.fullmatch, labels))
-    mark = decimal or _decimal_mark(table, inputs if is_text else [*inputs, target])
-    x = np.column_stack([_numbers(table, name, mark, f"ignore=[{name!r}]") for name in inputs])
-    return x, np.array(labels) if is_text else _numbers(table, target, mark, "labels='classes'")
 
 
-def _read_text(path: Path, encoding: str) -> str:
-    if (size := path.stat().st_size) > MOST_BYTES:
-        raise ValueError(f"{path} has {size:,} bytes, past the limit of {MOST_BYTES:,}; use .npz")
-    try:
-        return path.read_text(encoding=encoding)
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{path} cannot be read as {encoding} ({error}); save it as CSV UTF-8, or pass its "
-            "encoding, such as encoding='cp1252' or 'utf-16'"
-        ) from None
+def _typed(
+    table: Table, origin: str, target: str, ignore: Sequence[str], as_classes: bool | None
+) -> tuple[dict[str, tuple[str, pd.Series]], pd.Series]:
+    """Each input column's kind and values, and the target."""
+    frame = table.frame = table.frame.rename(columns=lambda name: str(name).strip())
+    repeated = [name for name, count in Counter(frame.columns).items() if count > 1]
+    table.problems += [f"more than one column is named {name!r}; rename one" for name in repeated]
+    if frame.empty:
+        _refuse(origin, [*table.problems, "there are no rows"])
+    label = _found(table, "target column", target)
+    unused = {label, *repeated, *(_found(table, "column to ignore", name) for name in ignore)}
+    inputs, y = {}, None
+    for name in frame:
+        try:
+            if name == label and name not in repeated:
+                y = targets.read(frame[name], table.decimal, as_classes).rename(name)
+            elif name not in unused:
+                inputs[name] = columns.typed(frame[name], table.decimal)
+        except BadCell as error:
+            fix = "" if name == label else f", or pass {argument('ignore', [name])}"
+            if len(table.problems) < _MOST_PROBLEMS:
+                error = BadCell(None, f"{table.where(error.label)}, column {name!r}: {error}")
+            table.problems.append(f"{error}{fix}")
+    _refuse(origin, table.problems)
+    return inputs, y
 
 
-def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        if strict:
-            raise ValueError(
-                f"{path}, line {reader.line_num}: {error}; a quote is unbalanced, "
-                "or the file is truncated"
-            ) from None
-
-
-def _read_table(path: Path, text: str, target: str, delimiter: str | None) -> _Table:
-    """The header is the widest early row that names the target, which skips any title."""
-    early = [
-        (sum(map(bool, cells)), -line, candidate, cells)
-        for candidate in delimiter or _DELIMITERS
-        for line, cells in islice(_rows(path, text, candidate, strict=False), _HEADER_WITHIN)
-    ]
-    if not early:
-        raise ValueError(f"{path} is empty")
-    headers = [row for row in early if target in row[-1]]
-    if not headers:
-        raise ValueError(
-            f"{path}: {unknown_name('target column', target, max(early)[-1]):.600}. The file "
-            "needs a header row; for a separator other than , ; tab or |, pass delimiter="
-        )
-    _, negative_line, delimiter, header = max(headers)
-    names = [name or f"unnamed {number}" for number, name in enumerate(header, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{path} has more than one column named {repeated[0]!r}; rename one")
-
-    named = max(number for number, name in enumerate(header, 1) if name)
-    lines, body = [], []
-    # The csv module allows padding before an opening quote, but not after a closing one.
-    text = re.sub(rf'" +(?=[{re.escape(delimiter)}\n]|$)', '"', text)
-    for line, cells in _rows(path, text, delimiter, strict=True):
-        if line <= -negative_line:
+def as_data(
+    table: Table, origin: str, name: str, target: str, ignore: Sequence[str],
+    as_classes: bool | None, scale: str,
+) -> Data:  # fmt: skip
+    inputs, y = _typed(table, origin, target, ignore, as_classes)
+    is_known, steps = y.notna().to_numpy(), list(table.notes)
+    if dropped := len(y) - int(is_known.sum()):
+        steps.append(f"{dropped:,} of {len(y):,} rows dropped, since their target is missing")
+        warnings.warn(f"{origin}: {steps[-1]}", stacklevel=3)
+    order, test_rows = held_out_order(origin, int(is_known.sum()))
+    train, fitted, values = np.sort(order[:-test_rows]), {}, {}
+    for column, (kind, every) in inputs.items():
+        values[column] = known = every[is_known] if dropped else every
+        if column == "unnamed 1" and every.is_unique and (kind != "number" or all(every % 1 == 0)):
+            fitted[column] = encoding.Column(kind, "left out, since it names the rows")
             continue
-        if len(cells) < named or any(cells[len(names) :]):
-            cause = "is the file truncated" if len(cells) < named else "is a comma unquoted"
-            raise ValueError(
-                f"{path}, line {line} has {len(cells)} fields but the header has {named}; {cause}, "
-                "or is this a note that should be deleted?"
+        fitted[column] = encoding.fitted(column, kind, known.iloc[train], int(known.isna().sum()))
+        if kind == "number" and _is_row_number(column, every):
+            warnings.warn(
+                f"the column {column!r} seems to number the rows. As an input it leaks the target "
+                f"if the table is sorted; drop it with {argument('ignore', [column])}",
+                stacklevel=3,
             )
-        lines.append(line)
-        body.append((cells + [""] * len(names))[: len(names)])
-    if not body:
-        raise ValueError(f"{path} has a header but no rows")
-    columns = zip(names, header, zip(*body, strict=True), strict=True)
-    kept = {name: list(cells) for name, heading, cells in columns if heading or any(cells)}
-    return _Table(path, lines, kept, delimiter)
-
-
-def _refuse_missing(table: _Table, name: str) -> None:
-    rows = [row for row, cell in enumerate(table.columns[name]) if cell.lower() in MISSING]
-    if rows:
-        raise ValueError(
-            f"{table.where(name, rows[0])}: a value is missing ({table.columns[name][rows[0]]!r}), "
-            f"{len(rows):,} in all in this column; fill them in or delete those rows"
-        )
-
-
-def _decimal_mark(table: _Table, names: Sequence[str]) -> str:
-    """A number such as 0,5 settles the mark. One such as 1,234 does not."""
-    unsure = None
-    for name in names:
-        for row, cell in enumerate(table.columns[name]):
-            mark = "," if "," in cell else "." if "." in cell else None
-            if mark is None or not _NUMBER.fullmatch(cell):
-                continue
-            if not _COULD_BE_THOUSANDS.fullmatch(cell) or (mark, table.delimiter) == (".", ","):
-                return mark
-            unsure = unsure or f"{table.where(name, row)}: {cell!r}"
-    if unsure:
-        raise ValueError(
-            f"{unsure} could be a decimal or a number in the thousands; pass decimal=',' or "
-            "decimal='.', or save the file without thousands separators"
-        )
-    return "."
-
-
-def _numbers(table: _Table, name: str, mark: str, remedy: str) -> np.ndarray:
-    cells, other_mark = table.columns[name], "," if mark == "." else "."
-    for row, cell in enumerate(cells):
-        if other_mark in cell or not _NUMBER.fullmatch(cell):
-            _refuse_missing(table, name)
-            raise ValueError(
-                f"{table.where(name, row)}: {cell!r:.60} is not a number with the decimal mark "
-                f"{mark!r}; remove any units and thousands separators, or pass {remedy}"
-            )
-    return np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
+    encoder = encoding.Encoder(fitted, table.decimal)
+    notes = {column: entry.note for column, entry in fitted.items()}
+    if not encoder.names:
+        reasons = "".join(f"; {column!r} is {note}" for column, note in notes.items())
+        _refuse(origin, [f"there are no input columns beside {target!r}{reasons:.600}"])
+    labels = y.to_numpy()[is_known]
+    if as_classes is None and labels.dtype.kind == "f":
+        _warn_if_codes(target, labels)
+    is_text = labels.dtype.kind == "O"
+    data = prepare(
+        name, encoder.stacked(values), labels, None, as_classes or is_text, scale,
+        encoder.is_indicator,
+    )  # fmt: skip
+    return replace(
+        data, preparation="; ".join([data.preparation, *steps]), encoder=encoder,
+        columns=notes | dict.fromkeys(ignore, "left out, as asked"), dropped_rows=dropped,
+    )  # fmt: skip

@@ -65,3 +65,9 @@ def linear(z: Any) -> tuple[Array, ...]:
     return (
         jnp.asarray(z),  # value
     )
+
+
+def fourier(z: Any) -> tuple[Array, ...]:
+    return (
+        jnp.asarray(jnp.sin(z) + jnp.cos(z)),  # value
+    )

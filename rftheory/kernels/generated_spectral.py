@@ -1,6 +1,6 @@
-"""The sums over a listed spectrum.
+"""The sums over a listed spectrum, or a data set's rows.
 
-Generated from rftheory.symbolic.spectral.
+Generated from rftheory.symbolic: spectral and real_rows.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
@@ -49,4 +49,19 @@ def unsampled(G: Any, h_ab: Any, h_ba: Any, B: Any, u: Any, c2: Any) -> tuple[Ar
         jnp.asarray(t3*B),  # B
         jnp.asarray(t3*(-B*h_ba + c2*u)/t1),  # u
         jnp.asarray(t1/t2),  # inverse_kappa_times_r
+    )
+
+
+def row_variances(spare_width: Any, q: Any, a: Any, r: Any, S_h: Any, S_o: Any, change_ho: Any, Q: Any, change_he: Any, change_oe: Any) -> tuple[Array, ...]:
+    """How far a real fit lies from the kernel fit to all the rows."""
+    t0 = (1.0/r)
+    t1 = a*q
+    t2 = S_o*t1 + change_ho
+    t3 = t0*t2
+    t4 = S_h*t1 + change_ho*r + spare_width
+    t5 = (1.0/(-change_ho**2 + t0*t2*t4))
+    return (
+        jnp.asarray(t5*(Q*t3 + change_he*t3 + change_ho*change_oe)),  # tau
+        jnp.asarray(t5*(Q*change_ho + change_he*change_ho + change_oe*t4)),  # sigma
+        jnp.asarray(change_oe*r/t2),  # shared_sigma
     )

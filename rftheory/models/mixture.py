@@ -106,6 +106,8 @@ class SpectralMixture(_Mixture):
     def cautions(self, setting: Setting, compares: bool) -> Iterator[str]:
         sizes: list[Any] = [_each(setting, name) for name in ("width", "ridge")]
         rows, samples = self.equal.modes.rows, setting.arrays.get("samples")
+        if self.equal.modes.row_sums is not None:
+            yield cautions.PLAIN_SPECTRUM
         if rows is not None and samples is not None and len(sizes[0]) == len(sizes[1]) > 0:
             stopped = (
                 with_stopping(ridge, setting.arrays.get(f"time_{number}", np.inf))

@@ -31,6 +31,7 @@ SPECTRAL_PARAMETERS = (
 
 class SpectralModel(Timed, EqualMembers):
     rounding = 1e-11
+    method = "plain spectrum"
 
     def __init__(self, modes: Modes) -> None:
         super().__init__(
@@ -70,6 +71,8 @@ class SpectralModel(Timed, EqualMembers):
     def attributes(self, setting: Setting) -> dict[str, Any]:
         modes = self.modes
         sample = {} if modes.rows is None else {"activation": modes.activation, "rows": modes.rows}
+        if modes.row_sums is not None:
+            sample["method"] = getattr(setting.model, "method", self.method)
         return {"input_dim": modes.input_dim, **setting.recorded, **sample}
 
     def _extremes(self, setting: Setting, compares: bool) -> tuple[Floats, Floats, Floats]:
@@ -88,6 +91,8 @@ class SpectralModel(Timed, EqualMembers):
             ridge = self._stopped(setting).arrays["ridge"] / self.modes.input_dim
             usable = self._extremes(setting, compares)[0]
             yield from cautions.about_last_modes(self.modes.eigenvalues, usable, ridge)
+        if self.modes.row_sums is not None:
+            yield cautions.PLAIN_SPECTRUM
         if self.modes.rows is not None and setting.arrays.keys() >= {*_SIZES}:
             yield from cautions.about_question(
                 self.modes.rows, self.ridge_unit, *self._extremes(setting, compares),

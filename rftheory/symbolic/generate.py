@@ -12,6 +12,7 @@ from rftheory.symbolic import (
     general,
     isotropic,
     pair,
+    real_rows,
     response,
     spectral,
     training,
@@ -212,8 +213,15 @@ def _spectral_module() -> str:
             spectral.unsampled(),
             "The population's sums, from a sample's at the ridges r_a and r_b.",
         ),
+        function_source(
+            "row_variances",
+            real_rows.INPUTS,
+            real_rows.variances(),
+            "How far a real fit lies from the kernel fit to all the rows.",
+        ),
     ]
-    return _module("The sums over a listed spectrum.", "rftheory.symbolic.spectral", functions)
+    sources = "rftheory.symbolic: spectral and real_rows"
+    return _module("The sums over a listed spectrum, or a data set's rows.", sources, functions)
 
 
 def _training_module() -> str:

@@ -127,6 +127,8 @@ def _data_options(table: dict[str, Any], base: Path, override: Any) -> dict[str,
     for key, value in table.items():
         if key not in accepted:
             raise ValueError(unknown_name("key in [data]", key, accepted))
+        if key == "header" and isinstance(value, bool):
+            continue
         items = value if key == "ignore" and isinstance(value, list) else [value]
         if not all(isinstance(item, str) for item in items):
             raise ValueError(f"{key} in [data] must be text in quotes; got {value!r}")

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from rftheory.core.results import Floats
+from rftheory.core.spelling import argument
 
 FEW_FEATURES = 5
 _LOPSIDED = 100
 _UNEQUAL_NORMS = 1.0
 _MANY_REPEATS = 0.01
+PLAIN_SPECTRUM = (
+    "training, mixtures and the other designs use the plain spectrum, which treats all rows alike "
+    "and all features alike. On tables that can be 20% off, and it is often low"
+)
 
 
 def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
@@ -30,7 +35,7 @@ def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
     if varying.sum() <= FEW_FEATURES:
         yield (
             f"only {varying.sum()} columns of x vary. With so few, the features are far from "
-            "Gaussian and the prediction is rough, above all at a small ridge; check it by "
+            "Gaussian and the prediction is rougher, above all at a small ridge; check it by "
             "simulation"
         )
     sizes = np.mean(x[:, varying] ** 2, axis=0)
@@ -46,9 +51,13 @@ def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
         )
     elif norms.std() > _UNEQUAL_NORMS * norms.mean():
         yield (
-            f"the rows' squared norms vary by {norms.std() / norms.mean():.0%}, and the theory "
-            "treats rows as alike. Expect the prediction to run low; check it by simulation"
+            f"the rows' squared norms vary by {norms.std() / norms.mean():.0%}, so a few rows may "
+            "carry much of the error. A logarithm of the skewed columns often helps"
         )
+    yield from about_targets(y)
+
+
+def about_targets(y: Floats) -> Iterator[str]:
     if np.sum(y.mean(axis=0) ** 2) > 10 * y.var(axis=0).sum() > 0:
         yield (
             "the mean of y is large beside its spread, and the models have no intercept, so the "
@@ -76,7 +85,8 @@ def check_range(rows: int, usable_modes: Floats) -> None:
     if (size := usable_modes.max(initial=0)) > rows:
         raise ValueError(
             f"the smaller of samples and a model's width reaches {size:,.0f}, past what the "
-            f"spectrum's {rows:,} rows can tell; lower one of them, or take more rows (max_samples)"
+            f"spectrum's {rows:,} rows can tell; lower one of them, or take more rows with "
+            f"{argument('max_samples')}"
         )
 
 
@@ -88,6 +98,7 @@ def about_question(
     samples: Floats,
     ridge: Floats,
 ) -> Iterator[str]:
+    """`usable_modes` is zero where the prediction stays accurate up to all the rows."""
     if 2 * (size := usable_modes.max(initial=0)) > rows:
         yield (
             f"the smaller of samples and a model's width reaches {size:,.0f}, over half of the "

@@ -1,7 +1,7 @@
 """The features' kernel E σ(⟨θ, x⟩/√D) σ(⟨θ, x′⟩/√D) between the rows of a data set."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -21,13 +21,18 @@ _SERIES_TOLERANCE, _WARN_ABOVE = 1e-9, 1e-2
 _NODES = (np.arange(2048) - 1023.5) * (24 / 2048)
 
 
+def _polar(x: Floats) -> tuple[Floats, Floats]:
+    """Each row's direction, and the deviation of its pre-activation."""
+    norms = np.linalg.norm(x, axis=1)
+    return x / np.where(norms > 0, norms, 1)[:, None], norms / math.sqrt(x.shape[1])
+
+
 def lower_kernel(x: Floats, activation: Activation) -> Floats:
     """The kernel matrix, in Fortran order. Only its lower triangle is meaningful."""
-    norms = np.linalg.norm(x, axis=1)
-    directions = x / np.where(norms > 0, norms, 1)[:, None]
-    block_of = _rule(norms / math.sqrt(x.shape[1]), activation)
+    directions, scales = _polar(x)
+    block_of = _rule(scales, activation)
     matrix = (directions @ directions.T).T
-    np.fill_diagonal(matrix, norms > 0)
+    np.fill_diagonal(matrix, scales > 0)
     for start in range(0, len(x), _TILE):
         for across in range(0, start + 1, _TILE):
             rows, columns = slice(start, start + _TILE), slice(across, across + _TILE)
@@ -35,9 +40,29 @@ def lower_kernel(x: Floats, activation: Activation) -> Floats:
     return matrix
 
 
+def bands_against(others: Floats, x: Floats, activation: Activation) -> Iterator[Floats]:
+    """The kernel between `others` and `x`, a few of the former's rows at a time."""
+    directions, scales = _polar(np.vstack([x, others]))
+    block_of, count = _rule(scales, activation), len(x)
+    for start in range(count, len(directions), _TILE):
+        rows = slice(start, start + _TILE)
+        band = directions[rows] @ directions[:count].T
+        for across in range(0, count, _TILE):
+            columns = slice(across, min(across + _TILE, count))
+            band[:, columns] = block_of(band[:, columns].clip(-1, 1), rows, columns)
+        yield band
+
+
 def _rule(scales: Floats, activation: Activation) -> Block:
     source = activation.source
     name = resolution.parse_name(source)[0] if isinstance(source, str) else None
+    if name == "fourier":
+
+        def gaussian(cosines: Floats, rows: slice, columns: slice) -> Floats:
+            first, second = scales[rows, None], scales[columns]
+            return np.exp(first * second * (cosines - 1) - (first - second) ** 2 / 2)
+
+        return gaussian
     if name == "sign":
         return lambda cosines, rows, columns: 2 / math.pi * np.arcsin(cosines)
     if name not in _PIECEWISE_LINEAR:

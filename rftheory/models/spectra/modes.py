@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rftheory.activations import functions, resolution
-from rftheory.activations.resolution import ActivationLike
+from rftheory.activations.resolution import Activation, ActivationLike
 from rftheory.core import checks, domains
 from rftheory.core.errors import caution
 from rftheory.core.results import Floats
 from rftheory.data.dataset import as_rows
-from rftheory.models.spectra import cautions, power_laws, sampling
+from rftheory.models.spectra import power_laws, samples
+from rftheory.models.spectra.row_sums import RowSums
+from rftheory.models.spectra.samples import DEFAULT_ROWS, Sample
 from rftheory.models.spectra.sampling import Scatter
 
 MOST_MODES = 1_000_000
-DEFAULT_ROWS, FEWEST_ROWS, MOST_ROWS = 5000, 5, 20_000
 _SMALLEST, _LARGEST = 1e-60, 1e60
 
 
@@ -54,7 +55,12 @@ class Modes:
         """Whether these are the first modes of a power law that could go on."""
         self.outputs = 1
         self.activation: str | None = None
+        self.features: Activation | None = None
+        """The activation itself, unless the spectrum was loaded from a file."""
+        self.weight_variance = 1.0
         self.scatter: Scatter | None = None
+        self.row_sums: RowSums | None = None
+        """What corrects for unlike rows and features. A file of format version 1 has none."""
         self.cautions: tuple[str, ...] = ()
         """What `from_data` warned of."""
 
@@ -116,49 +122,46 @@ class Modes:
         max_samples: int = DEFAULT_ROWS,
         seed: int = 0,
         weight_variance: float = 1,
+        bandwidth: float | None = None,
+        corrected: bool = True,
     ) -> Self:
         """The spectrum of a data set, with `x` and `y` as given: nothing is scaled or encoded.
 
         Errors are summed over the columns of `y`, and noise in `y` counts as bias. Beyond
-        `max_samples` rows, that many are drawn with `seed`. Time grows as their cube.
-        `weight_variance` is that of θ.
+        `max_samples` rows, that many are drawn with `seed`, and the rest only check the fit. Time
+        grows as the cube of that number. `weight_variance` is that of θ. A `bandwidth` ℓ sets it
+        instead, so that "fourier" features have the kernel exp(−‖x − x′‖²/2ℓ²). By default ℓ = √D.
+        With `corrected=False` the result is the plain spectrum, which treats all rows alike.
         """
-        scale = math.sqrt(checks.positive("weight_variance", weight_variance))
-        most = checks.whole_number("max_samples", max_samples, MOST_ROWS, least=FEWEST_ROWS)
-        rng = np.random.default_rng(checks.whole_number("seed", seed, 2**53, least=0))
-        resolved, inputs, targets = (
-            resolution.resolve(activation),
-            as_rows("x", x),
-            as_rows("y", y),
+        inputs = as_rows("x", x)
+        variance = functions.variance_of_weights(weight_variance, bandwidth, inputs.shape[1])
+        resolved = resolution.resolve(activation)
+        *modes, sample = samples.of_data(
+            inputs, y, resolved, variance, max_samples, seed, checks.flag("corrected", corrected)
         )
-        if len(inputs) != len(targets):
-            raise ValueError(f"x has {len(inputs):,} rows but y has {len(targets):,}")
-        if len(inputs) < FEWEST_ROWS:
-            raise ValueError(f"x has {len(inputs)} rows; a spectrum needs at least {FEWEST_ROWS}")
-        if len(inputs) > most:
-            drawn = np.sort(rng.choice(len(inputs), most, replace=False))
-            inputs, targets = inputs[drawn], targets[drawn]
-        inputs, targets = inputs.astype(np.float64), targets.astype(np.float64)
-        for name, array in (("x", inputs), ("y", targets)):
-            if (size := abs(array).max()) and not 1e-25 < size < 1e25:
-                raise ValueError(f"the largest value in {name} is {size:g}; rescale it to about 1")
+        found = cls(*modes, inputs.shape[1]).sampled(sample, warns=True)  # type: ignore[misc]
+        vars(found)["features"] = resolved
+        return found
 
-        eigenvalues, power, scatter = sampling.diagonalise(scale * inputs, targets, resolved)
-        notes = tuple(cautions.about_data(inputs, targets))
-        for note in notes:
-            caution(note)
-        return cls(eigenvalues, power, inputs.shape[1]).sampled(
-            len(inputs), targets.shape[1], resolved.name, scatter, notes
-        )
+    @classmethod
+    def from_kernel(
+        cls, kernel: ArrayLike, y: ArrayLike, input_dim: float = 1, *,
+        max_samples: int = DEFAULT_ROWS, seed: int = 0,
+    ) -> Self:  # fmt: skip
+        """`from_data` for a precomputed kernel matrix between the rows, with Gaussian features.
 
-    def sampled(
-        self, rows: int, outputs: int, activation: str, scatter: Scatter, cautions: tuple[str, ...]
-    ) -> Self:
-        """This spectrum read as that of `rows` rows. For `from_data` and `load`."""
+        A member adds the ridge Nλ/`input_dim` to its own estimate of this matrix.
+        """
+        dimension = checks.positive("input_dim", input_dim)
+        *modes, sample = samples.of_kernel(kernel, y, max_samples, seed)
+        return cls(*modes, dimension).sampled(sample, warns=True)  # type: ignore[misc]
+
+    def sampled(self, sample: Sample, warns: bool = False) -> Self:
+        """This spectrum read as that of some rows. For `from_data` and `load`."""
         found = type(self)(self.eigenvalues, self.target_power, self.input_dim)
-        vars(found).update(
-            rows=rows, outputs=outputs, activation=activation, scatter=scatter, cautions=cautions
-        )
+        vars(found).update(sample._asdict())
+        for note in sample.cautions if warns else ():
+            caution(note)
         return found
 
     @cached_property

@@ -1,16 +1,14 @@
-"""Diagonalise M rows' kernel, and find how much the result depends on which rows were drawn."""
+"""Find how much a data set's spectrum depends on which of its rows were drawn."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from rftheory.activations.resolution import Activation
 from rftheory.core.results import Floats
-from rftheory.models.spectra.kernel_matrix import lower_kernel
+from rftheory.models.spectra.kernel_fits import KernelFits
 
 _NODES, _COMPONENTS = 24, 12
-_ROWS_AT_ONCE, _OUTPUTS_AT_ONCE = 512, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,48 +27,21 @@ class Scatter:
         return spline(np.clip(log_r, self.log_r[0], self.log_r[-1]))
 
 
-def diagonalise(x: Floats, y: Floats, activation: Activation) -> tuple[Floats, Floats, Scatter]:
-    """All M eigenvalues of the kernel over M, in falling order, and the target's power on each."""
-    from scipy.linalg import eigh
-
-    rows, matrix = len(x), lower_kernel(x, activation)
-    if not (trace := np.trace(matrix) / rows) > 0:
-        raise ValueError(f"every {activation.name} feature is zero on x; check that x is not zero")
-    values, vectors = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
-    values /= rows
-    rounding = 4 * math.sqrt(rows) * np.finfo(float).eps
-    is_null = values < rounding * trace
-    values[is_null] = 0
-    projections = vectors.T @ y
-    if np.sum(projections[is_null] ** 2) < 1e-20 * np.sum(y**2):
-        projections[is_null] = 0
-    scatter = _scatter(values / values.sum(), vectors, projections)
-    return values[::-1], np.sum(projections**2, axis=1)[::-1] / rows, scatter
-
-
-def _scatter(values: Floats, vectors: Floats, projections: Floats) -> Scatter:
+def scatter_of(fits: KernelFits) -> Scatter:
     """t(κ) is the least value of a mean over rows, so a row's influence on it is its own loss.
 
     That loss is the squared leave-one-out residual (Gy)ᵢ/Gᵢᵢ, with G the kernel's resolvent. df is
     a slope of log det G in the same way, on which a row's influence is log Gᵢᵢ.
     """
-    rows = len(values)
+    values, rows = fits.values, len(fits.values)
     log_r = np.linspace(math.log(values[values > 0].min() / 10), math.log(100), _NODES)
     c = 1 / (1 + values[:, None] * np.exp(-log_r))
     # The resolvent times r, and its derivative in log r, as filters on the eigenvectors.
     filters = np.hstack([c, c * (1 - c)])
-    diagonal, diagonal_slope = np.hsplit(
-        np.vstack(
-            [vectors[i : i + _ROWS_AT_ONCE] ** 2 @ filters for i in range(0, rows, _ROWS_AT_ONCE)]
-        ),
-        2,
-    )
+    diagonal, diagonal_slope = np.hsplit(fits.diagonals(filters), 2)
     squares, products = np.zeros((2, rows, _NODES))
-    for start in range(0, projections.shape[1], _OUTPUTS_AT_ONCE):
-        filtered = filters[:, :, None] * projections[:, None, start : start + _OUTPUTS_AT_ONCE]
-        residuals, slopes = np.hsplit(
-            (vectors @ filtered.reshape(rows, -1)).reshape(filtered.shape), 2
-        )
+    for filtered in fits.filtered(filters):
+        residuals, slopes = np.hsplit(filtered, 2)
         squares += np.sum(residuals**2, axis=2)
         products += np.sum(residuals * slopes, axis=2)
     on_t = squares / diagonal**2
@@ -78,7 +49,7 @@ def _scatter(values: Floats, vectors: Floats, projections: Floats) -> Scatter:
     per_log_kappa = c.sum(axis=0) / np.sum(c**2, axis=0)
     on_u, on_df = by_log_r * per_log_kappa, rows * diagonal_slope / diagonal * per_log_kappa
 
-    t = np.sum(projections**2, axis=1) @ c / c.sum(axis=0)
+    t = fits.powers @ c / c.sum(axis=0)
     t = np.where(t > 0, t, 1)
     shares = np.stack([(on_t - on_u) / t, on_u / t, on_df / np.sum(1 - c, axis=0)], axis=1)
     centred = (shares - shares.mean(axis=0)).reshape(rows, -1) / math.sqrt(rows * (rows - 1))

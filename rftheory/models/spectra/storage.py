@@ -9,17 +9,20 @@ import numpy as np
 
 from rftheory.core import files
 from rftheory.models.spectra.modes import Modes
+from rftheory.models.spectra.row_sums import RowSums
+from rftheory.models.spectra.samples import Sample
 from rftheory.models.spectra.sampling import Scatter
 
 Kind = TypeVar("Kind", bound=Modes)
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds `row_sums`. A spectrum without them is still written as version 1."""
 _GIVEN = (
     "eigenvalues", "target_power", "input_dim", "multiplicity", "tail_trace", "unlearnable_power",
 )  # fmt: skip
 
 
 def to_text(spectrum: Modes) -> str:
-    document: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    document: dict[str, Any] = {"format_version": 2 if spectrum.row_sums else 1}
     document |= {name: getattr(spectrum, name) for name in _GIVEN}
     document |= {"is_cut_off": True} if spectrum.is_cut_off else {}
     if spectrum.scatter is not None:
@@ -27,6 +30,9 @@ def to_text(spectrum: Modes) -> str:
         document["sample"] = {name: getattr(spectrum, name) for name in names} | vars(
             spectrum.scatter
         )
+        if spectrum.row_sums is not None:
+            document["sample"]["weight_variance"] = spectrum.weight_variance
+            document["sample"]["row_sums"] = vars(spectrum.row_sums)
     return json.dumps(document, default=np.ndarray.tolist)
 
 
@@ -34,7 +40,7 @@ def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
     try:
         document = json.loads(text)
         version = document.get("format_version")
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         raise ValueError(f"{origin} is not whole JSON from Spectrum.save; save it again") from None
     files.check_version(origin, version, FORMAT_VERSION)
     try:
@@ -43,10 +49,11 @@ def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
         if (sample := document.get("sample")) is None:
             return spectrum
         scatter = Scatter(*(np.array(sample[name], np.float64) for name in ("log_r", "changes")))
-        return spectrum.sampled(
+        sums = RowSums(**sample["row_sums"]) if version > 1 else None
+        return spectrum.sampled(Sample(
             int(sample["rows"]), int(sample["outputs"]), str(sample["activation"]),
-            scatter, tuple(sample["cautions"]),
-        )  # fmt: skip
+            scatter, tuple(sample["cautions"]), sums, float(sample.get("weight_variance", 1)),
+        ))  # fmt: skip
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{origin} does not hold a spectrum ({error!r}); save it again") from None
 

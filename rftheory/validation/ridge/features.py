@@ -32,7 +32,8 @@ def featuriser(activation: Activation) -> Featurise:
 def _compiled(activation: Activation, source: Any) -> Featurise:
     """`source` is part of the cache's key, since activations compare by their moments."""
     function = functions.traceable(activation)
-    return jax.jit(lambda inputs, theta: function(matmul(inputs, theta.T)))
+    shift = partial(functions.phases, activation)
+    return jax.jit(lambda inputs, theta: function(matmul(inputs, theta.T) + shift(theta)))
 
 
 @lru_cache(maxsize=16)

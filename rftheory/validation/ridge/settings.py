@@ -11,7 +11,8 @@ from rftheory.activations.resolution import ActivationLike, resolve
 from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import DESIGN, PARAMETERS
-from rftheory.models.spectra.modes import MOST_ROWS, Modes
+from rftheory.models.spectra.modes import Modes
+from rftheory.models.spectra.samples import MOST_ROWS
 from rftheory.validation.running.settings import (
     Count,
     Counts,

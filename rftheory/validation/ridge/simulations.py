@@ -19,7 +19,7 @@ from rftheory.core import checks
 from rftheory.core.errors import PredictionWarning
 from rftheory.core.parameters import ANOVA, OUTPUTS
 from rftheory.core.results import Floats
-from rftheory.models.spectra import modes, storage
+from rftheory.models.spectra import modes, samples, storage
 from rftheory.validation.ridge import design_trials, features, readouts
 from rftheory.validation.ridge.descent import Descent, descend
 from rftheory.validation.ridge.designs import Designs
@@ -65,7 +65,7 @@ class _EnsembleStudy(Study):
     def __init__(self, given: EnsembleSettings, task: Task) -> None:
         super().__init__(given.trials, given.seed)
         self.task, self.models = task, Ensembles.of(given, is_plain=self.designs is None)
-        default = min(modes.DEFAULT_ROWS, 2000 + 4 * given.samples)
+        default = min(samples.DEFAULT_ROWS, 2000 + 4 * given.samples)
         self.spectrum_rows = default if given.spectrum_rows is None else given.spectrum_rows
         if (cells := math.prod(map(len, self._coordinates().values()))) > MOST_CELLS:
             raise ValueError(
@@ -162,7 +162,7 @@ class _EnsembleStudy(Study):
         data, activation = self.task.data, self.models.activation
         if data is None or activation is None:
             return {}
-        if min(self.spectrum_rows, len(data.x)) < modes.FEWEST_ROWS:
+        if min(self.spectrum_rows, len(data.x)) < samples.FEWEST_ROWS:
             return {}
         try:
             # The verdict repeats the cautions, which concern the prediction alone.

@@ -1,0 +1,44 @@
+"""What one cell of a table holds: nothing, a number, a formatted number, or a label."""
+
+import re
+import unicodedata
+
+MISSING = {"", "na", "n/a", "nan", "null", "?", "<na>", "nat", "#n/a"}
+_SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#{3,}")
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+FORMATTED = re.compile(r"\W*\d[\d\W]*")
+"""Such as $100, 12% or 1,200.50."""
+WITH_UNIT = re.compile(r"\W{0,2}\d[\d., ]*(?P<unit>[^\d\s]{1,12}\d?)")
+# Cyrillic and Greek letters that are drawn as Latin ones are.
+_LOOKALIKES = str.maketrans(
+    "аеорсухіјѕοАВЕКМНОРСТХΑΒΕΗΙΚΜΝΟΡΤΧ", "aeopcyxijsoABEKMHOPCTXABEHIKMNOPTX"
+)
+_LONGEST_CODE = 2
+
+
+def is_missing(cell: str) -> bool:
+    return (text := cell.strip().lower()) in MISSING or bool(_SPREADSHEET_ERROR.fullmatch(text))
+
+
+def as_number(cell: str, decimal: str) -> float | None:
+    if ("," if decimal == "." else ".") in cell or not NUMBER.fullmatch(cell):
+        return None
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def as_seen(cell: str) -> str:
+    """Without the differences that no reader can see."""
+    if not cell.isascii():
+        cell = "".join(c for c in cell if unicodedata.category(c) != "Cf")
+        cell = unicodedata.normalize("NFC", cell)
+    return " ".join(cell.split())
+
+
+def likeness(label: str) -> str:
+    """Equal for labels that are probably one. In a short code, such as Aa, the case counts."""
+    if NUMBER.fullmatch(label) and len(label) < 16:
+        return repr(as_number(label, "," if "," in label else "."))
+    if len(label) <= _LONGEST_CODE:
+        return label
+    return unicodedata.normalize("NFKC", label).translate(_LOOKALIKES).casefold()

@@ -1,0 +1,66 @@
+"""Read a table's target column as numbers or as class labels."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from rftheory.core.spelling import argument
+from rftheory.data import cells, columns
+from rftheory.data.columns import BadCell, Texts
+
+_MOST_EXACT_DIGITS, _MANY_AMOUNTS = 15, 10
+
+
+def read(column: pd.Series, decimal: str, as_classes: bool | None) -> pd.Series:
+    """Floats, or text labels. A row whose target is missing holds NaN."""
+    if column.dtype.kind in "Mm":
+        raise BadCell(column.index[0], "the target holds dates or durations; make it a number")
+    if column.dtype.kind in "iu" and as_classes and abs(column).max() > 10**_MOST_EXACT_DIGITS:
+        column = column.astype("string")
+    if column.dtype.kind in "fiu" or (column.dtype.kind == "b" and as_classes is False):
+        return columns.finite(column)
+    texts = Texts.of(column)
+    if as_classes is None:
+        as_classes = isinstance(column.dtype, pd.CategoricalDtype) or None
+    # One stray word among numbers is a mistake and not a class; so is $100, 12% or 5 kg.
+    if as_classes is False or not texts.levels or (as_classes is None and _are_amounts(texts)):
+        try:
+            return columns.finite(texts.numbers(decimal))
+        except BadCell as error:
+            fix = f"{error}, or if these are classes pass {argument('labels', 'classes')}"
+            raise BadCell(error.label, fix) from None
+    are_codes = all(
+        cells.as_number(text, decimal) is not None and len(text) <= _MOST_EXACT_DIGITS
+        for text in texts.levels
+    )
+    _check_lookalikes(texts, are_codes, is_insisted=bool(as_classes))
+    if are_codes and not isinstance(column.dtype, pd.CategoricalDtype):
+        return texts.numbers(decimal)
+    return texts.spread(texts.levels, np.nan, object)
+
+
+def _are_amounts(texts: Texts) -> bool:
+    levels = texts.levels
+    if any(map(cells.NUMBER.fullmatch, levels)) or all(map(cells.FORMATTED.fullmatch, levels)):
+        return True
+    units = {found and found["unit"] for found in map(cells.WITH_UNIT.fullmatch, levels)}
+    return None not in units and len(levels) > (2 if len(units) == 1 else _MANY_AMOUNTS)
+
+
+def _check_lookalikes(texts: Texts, are_codes: bool, is_insisted: bool) -> None:
+    alike = defaultdict(list)
+    for text in texts.levels:
+        alike[cells.likeness(text)].append(text)
+    if not (groups := [group for group in alike.values() if len(group) > 1]):
+        return
+    listed = "; ".join(" and ".join(f"{text!a:.60}" for text in group) for group in groups[:5])
+    if not is_insisted:
+        raise BadCell(
+            texts.index[(texts.codes == texts.levels.index(groups[0][1])).argmax()],
+            f"some labels differ only in how they are written: {listed}; spell each class one "
+            f"way, or if they do differ pass {argument('labels', 'classes')}",
+        )
+    how = "the same number, and are one class" if are_codes else "alike, but are kept apart"
+    warnings.warn(f"these labels are {how}: {listed}", stacklevel=2)
