@@ -44,6 +44,7 @@ from rftheory.models.gaussian import GAUSSIAN
 if TYPE_CHECKING:
     from rftheory.analysis.plan import Plan
     from rftheory.api.derivation import derive
+    from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble
     from rftheory.plotting.abc_regions import plot_abc_regions
     from rftheory.plotting.maps import (
         plot_curve,
@@ -77,6 +78,8 @@ __all__ = [
     "Parametrization",
     "Plan",
     "PredictionWarning",
+    "RandomFeatureClassifier",
+    "RandomFeatureEnsemble",
     "Risk",
     "Spectrum",
     "StandardError",
@@ -115,12 +118,13 @@ __all__ = [
     "tuned_advantage",
 ]
 
-# SymPy, pandas and Matplotlib are imported only by those who use them.
+# SymPy, pandas, scikit-learn and Matplotlib are imported only by those who use them.
 __getattr__ = on_demand(
     __name__,
     {
         "analysis.plan": "Plan",
         "api.derivation": "derive",
+        "models.estimator": "RandomFeatureClassifier RandomFeatureEnsemble",
         "plotting.abc_regions": "plot_abc_regions",
         "plotting.maps": "plot_curve plot_decomposition plot_k_against_ridge plot_phase_map",
         "plotting.plans": "plot_plan",

@@ -103,8 +103,10 @@ def cells(name: str, x: np.ndarray, y: np.ndarray, known: pd.DataFrame) -> pd.Da
                 "predicted_se": spectrum.standard_error(**asked).total,
                 "plain": rf.analysis.evaluate(spectrum.plain_model, **asked)["total"],
                 "measured_error": rate if has_classes else np.nan,
-                "predicted_error": spectrum.classification_error(**asked) if has_classes else np.nan,
+                "predicted_error": np.nan,
             }  # fmt: skip
+            if has_classes:
+                columns["predicted_error"] = spectrum.classification_error(**asked)
             flat = {n: np.broadcast_to(v, total.shape).ravel() for n, v in columns.items()}
             sizes = {"rows": spectrum.rows, "samples": samples, "width": width}
             found.append(pd.DataFrame({"data": name, "case": case, **sizes, **flat}))
@@ -113,14 +115,15 @@ def cells(name: str, x: np.ndarray, y: np.ndarray, known: pd.DataFrame) -> pd.Da
 
 def summary(found: pd.DataFrame) -> pd.Series:
     gap = found.predicted / found.measured - 1
+    miss = abs(found.predicted - found.measured)
     return pd.Series({
         "cells": len(found),
         "plain, %": 100 * abs(found.plain / found.measured - 1).median(),
         "median, %": 100 * abs(gap).median(),
         "worst, %": 100 * gap.iloc[abs(gap).argmax()],
         "noise, %": 100 * (found.measured_se / found.measured).median(),
-        "in margin, %": 100 * (abs(found.predicted - found.measured) <= found.margin * found.predicted).mean(),
-        "in 2 se, %": 100 * (abs(found.predicted - found.measured) <= 2 * found.predicted_se).mean(),
+        "in margin, %": 100 * (miss <= found.margin * found.predicted).mean(),
+        "in 2 se, %": 100 * (miss <= 2 * found.predicted_se).mean(),
         "classes, points": 100 * abs(found.predicted_error - found.measured_error).median(),
     })  # fmt: skip
 

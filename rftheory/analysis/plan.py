@@ -1,13 +1,24 @@
 """`Plan`: how to spend a budget, as a table and in words."""
 
+import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from rftheory.analysis.planning import tuned_name
+from rftheory.core import checks
+from rftheory.core.spelling import argument
 from rftheory.core.text import as_table, with_error, wrapped
+from rftheory.models.spectra.samples import PRECOMPUTED
+
+if TYPE_CHECKING:
+    from rftheory.models.estimator import RandomFeatureEnsemble
+    from rftheory.models.spectra.modes import Modes
 
 _TIE = 1e-11
+_RESOLVED = 2
+"""A gain counts only if it is more than this many standard errors."""
 _SHOWN = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512)
 # For what a plan can tune: its name in words, its symbol, and how its values are shown.
 TUNED = {
@@ -23,7 +34,9 @@ class Plan:
 
     `table` has a row for each K. `total` and `chi` are at the given ridge. `tuned_total` is at
     `best_ridge`, and `tuned_chi` is the tuned single model's error minus that. `chi_against_tuned`
-    is that model's error minus `total`. Each `*_se` is a standard error.
+    is that model's error minus `total`. Each `*_se` is a standard error. `tuned_at_edge` is true
+    where the best value lies at an end of the search. For classes, `error` and `tuned_error` are
+    the shares of rows that are classified wrongly.
 
     Under a training budget the ridge stays as given. What is tuned is then `best_time` or
     `best_iterations`: when to stop, within that budget.
@@ -39,6 +52,13 @@ class Plan:
     """That of a data set's spectrum."""
     training: dict[str, float] = field(default_factory=dict)
     """The `time`, or the fields of `SGD`, if there is a training budget."""
+    spectrum: "Modes | None" = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a data set's prediction lacks the corrections for unlike rows and features."""
+        is_corrected = self.spectrum is not None and self.spectrum.row_sums is not None
+        return self.activation is not None and (bool(self.training) or not is_corrected)
 
     @property
     def tuned(self) -> str:
@@ -58,11 +78,52 @@ class Plan:
         _, symbol, form = TUNED[self.tuned]
         return f"{symbol} = {self.table[f'best_{self.tuned}'][k]:{form}}"
 
+    def _best_resolved(self, prefix: str) -> int:
+        totals, chi, error = (self.table[prefix + name] for name in ("total", "chi", "chi_se"))
+        totals = totals[(totals.index == 1) | (chi > _RESOLVED * error) | (chi == math.inf)]
+        return int(totals.index[totals <= totals.min() * (1 + _TIE)][0])
+
     @property
     def best_k(self) -> int:
-        """The K with the least error at the given ridge. The smallest wins a tie."""
-        totals = self.table.total
-        return int(totals.index[totals <= totals.min() * (1 + _TIE)][0])
+        """The K with the least error at the given ridge, of those whose gain is resolved.
+
+        That means a gain of more than two standard errors. If no split has one, this is 1.
+        """
+        return self._best_resolved("")
+
+    @property
+    def recommended_k(self) -> int:
+        """The same choice, once each K is tuned."""
+        return self._best_resolved("tuned_")
+
+    def estimator(self, k: int | None = None, **changes: Any) -> "RandomFeatureEnsemble":
+        """The recommended model, tuned but not yet fitted; or the tuned one with `k` members.
+
+        Like the prediction, it takes x and y as given. `changes` replace any of its arguments.
+        """
+        from rftheory.models.estimator import RandomFeatureEnsemble
+
+        if self.activation in (None, PRECOMPUTED) or self.spectrum is None:
+            raise ValueError("only a spectrum from from_data knows the features to build; use one")
+        if self.tuned == "iterations":
+            raise ValueError(
+                "the estimator fits by ridge or gradient flow, and this plan is for SGD; plan with "
+                "time= instead, or with no training budget"
+            )
+        k = self.recommended_k if k is None else checks.whole_number("k", k)
+        if k not in self.table.index:
+            raise ValueError(f"the plan has no row for k={k}; choose one from plan.table.index")
+        features = self.spectrum.features
+        is_named = features is None or isinstance(features.source, str)
+        chosen: dict[str, Any] = {
+            "budget": self.budget // k * k, "k": k, "ridge": self.ridge,
+            self.tuned: float(self.table[f"best_{self.tuned}"][k]),
+            "activation": self.activation if is_named else features,
+            "weight_variance": self.spectrum.weight_variance, "centre": False,
+        }  # fmt: skip
+        if changes.get("bandwidth") is not None:
+            del chosen["weight_variance"]
+        return RandomFeatureEnsemble(**chosen | changes)
 
     @property
     def best_ridge(self) -> pd.Series:
@@ -91,13 +152,17 @@ class Plan:
                 f"{with_error(best, 'total')} at {self._as_given()}."
             ]
         if self.best_k == 1:
-            choice = f"one model is best, with a test error of {with_error(single, 'total')}."
+            choice = f"choose one model, whose test error is {with_error(single, 'total')}."
+            if (lowest := self.table.loc[self.table.total.idxmin()]).chi > 0:
+                choice += (
+                    f" The largest gain from a split, {with_error(lowest, 'chi')}, is within the "
+                    "uncertainty."
+                )
         else:
             choice = (
                 f"{self._members(self.best_k)} are best, with a test error of "
                 f"{with_error(best, 'total')} against one model's {single.total:.4g}: a gain of "
-                f"{with_error(best, 'chi')}"
-                f"{', which is within the uncertainty' if best.chi < 2 * best.chi_se else ''}."
+                f"{with_error(best, 'chi')}."
             )
         tuned = (
             f"One model at its best {words}, {self._at_best(1)}, reaches "
@@ -118,13 +183,39 @@ class Plan:
             else f"Up to {self._members(self.parallel_k)} can run in parallel {within}, at "
             f"{self._at_best(self.parallel_k)}."
         )
-        bound = ["That is the largest K searched; raise max_k."] if self.at_bound else []
+        limit = argument("max_k").rstrip("=")
+        bound = [f"That is the largest K searched; raise {limit}."] * self.at_bound
         if len(self.table) == 1:
             return [
                 f"At {self._as_given()}, one model's test error is {with_error(single, 'total')}.",
                 tuned,
+                *self._advice(),
             ]
-        return [f"At {self._as_given()}, {choice}", tuned, parallel, *bound]
+        return [f"At {self._as_given()}, {choice}", tuned, parallel, *bound, *self._advice()]
+
+    def _advice(self) -> list[str]:
+        k, words = self.recommended_k, TUNED[self.tuned][0]
+        row, best = self.table.loc[k], self.table[f"best_{self.tuned}"][k]
+        found = [
+            f"Recommended: {'one model' if k == 1 else self._members(k)} at {self._at_best(k)}."
+        ]
+        if best == (math.inf if self.tuned == "ridge" else 0):
+            found.append(
+                f"That {words} is the edge of the search: nothing beats predicting zero, so these "
+                "features find no signal in the target."
+            )
+        elif row.get("tuned_at_edge") and best > 0:
+            found.append(
+                f"That {words} is the edge of the search, so a value beyond it may be better. "
+                + (
+                    "Below that ridge the prediction cannot be trusted."
+                    if self.tuned == "ridge"
+                    else "The search keeps within your training budget."
+                )
+            )
+        if self.is_plain:
+            found.append("These figures use the plain spectrum, which treats all rows alike.")
+        return found
 
     def _members(self, k: int) -> str:
         return f"{k:,} members of width {self.budget // k:,}"

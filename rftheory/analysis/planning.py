@@ -22,18 +22,21 @@ def tuned_name(given: Collection[str]) -> str:
     return next(name for name in ("iterations", "time", "ridge") if name in {*given, "ridge"})
 
 
-def _best(given: Setting, name: str) -> np.ndarray:
+def _best(given: Setting, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each K's best value, and whether it is at an end of the search."""
     if name == "iterations":
         last = float(given.arrays[name])
         stops = np.minimum(np.geomspace(1, max(last, 1), _STOPS).round(), last)
         curves = given.rows(slice(None)).with_arrays(iterations=stops)
         totals = evaluate(curves, ["total"])["total"]
         # The last step wins a tie, as it does where training diverges.
-        return stops[::-1][totals[:, ::-1].argmin(axis=1)]
+        best = stops[::-1][totals[:, ::-1].argmin(axis=1)]
+        return best, np.isin(best, stops[[0, -1]])
     free = replace(given, arrays={n: v for n, v in given.arrays.items() if n != name})
     low, high = given.model.trusted_range(name, free)
     high = given.arrays[name] if name == "time" else high
-    return optima.minima(given.with_arrays(**{LOW: low, HIGH: high}), name)[0]
+    best = optima.minima(given.with_arrays(**{LOW: low, HIGH: high}), name)[0]
+    return best, (best == low) | (best == high)
 
 
 def splits(single: Setting, max_k: int) -> pd.DataFrame:
@@ -46,20 +49,25 @@ def splits(single: Setting, max_k: int) -> pd.DataFrame:
             ks[:_EVERY_K_TO], np.geomspace(_EVERY_K_TO, most, _LARGER_KS).round().astype(int)
         )
     given = single.with_arrays(width=budget // ks * ks, k=ks)
-    best = _best(given, name)
+    best, is_at_edge = _best(given, name)
     tuned, tuned_single = given.with_arrays(**{name: best}), single.with_arrays(**{name: best[0]})
 
     def columns(prefix: str, setting: Setting, baseline: Setting) -> dict[str, np.ndarray]:
-        total = evaluate(setting, [*model.outputs])[model.objective]
+        values = evaluate(setting, [*model.outputs, *model.extras.keys() & {"error"}])
+        total = values[model.objective]
         errors = model.standard_errors(setting, baseline)
         errors = {name: np.where(np.isinf(total), np.inf, se) for name, se in errors.items()}
         chi = np.where(ks == 1, 0.0, optima.resolved_fall(model, total[:1], total))
         found = {"total": total, "total_se": errors[model.objective], "chi": chi}
-        return {prefix + name: v for name, v in (found | {"chi_se": errors["chi"]}).items()}
+        found["chi_se"] = errors["chi"]
+        if "error" in values:
+            found |= {"error": values["error"], "error_se": errors["error"]}
+        return {prefix + name: value for name, value in found.items()}
 
     table = {"member_width": budget // ks, **columns("", given, single)}
     table |= {"best_ridge": np.full(len(ks), single.arrays["ridge"]), f"best_{name}": best}
     table |= columns("tuned_", tuned, tuned_single)
     table["chi_against_tuned"] = fall(table["tuned_total"][:1], table["total"])
     table["chi_against_tuned_se"] = model.standard_errors(given, tuned_single)["chi"]
+    table["tuned_at_edge"] = is_at_edge
     return pd.DataFrame(table, pd.Index(ks, name="k"))

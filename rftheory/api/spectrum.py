@@ -423,5 +423,5 @@ class Spectrum(Modes):
         table = planning.splits(single.reviewed(compares=True), max_k)
         return Plan(
             width, **point, tolerance=tolerance, table=table, activation=self.activation,
-            training={name: limits[name] for name in names if name in limits},
+            training={name: limits[name] for name in names if name in limits}, spectrum=self,
         )  # fmt: skip

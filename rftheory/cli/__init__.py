@@ -10,8 +10,10 @@ import typer
 from rftheory._version import __version__
 from rftheory.analysis.values import checked_model
 from rftheory.cli import figures, formulas, mixtures, numbers, parametrizations, prediction, studies
+from rftheory.core import spelling
 from rftheory.core.errors import UnitsFailed
 from rftheory.core.model import Model
+from rftheory.core.text import printable
 
 _new_app = partial(
     typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -50,9 +52,10 @@ def main(argv: list[str] | None = None, *, model: Model | None = None) -> None:
     chosen = app if model is None else _new_app()
     if model is not None:
         numbers.ModelCommands(checked_model(model)).add_to(chosen)
-    warnings.formatwarning = lambda message, *details, **more: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *details, **more: printable(f"warning: {message}\n")
     try:
-        chosen(argv, prog_name="rftheory" if model is None else None)
+        with spelling.as_options():
+            chosen(argv, prog_name="rftheory" if model is None else None)
     except (ValueError, OSError, ModuleNotFoundError, UnitsFailed) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(1 if isinstance(error, UnitsFailed) else 2)

@@ -11,6 +11,7 @@ from rftheory.activations.resolution import ACTIVATION
 from rftheory.cli import options, output
 from rftheory.core import files
 from rftheory.core.parameters import OUTPUTS, PARAMETERS
+from rftheory.core.spelling import as_option
 
 FORMAT_VERSION = 1
 _LISTS = ("p_over_n", "p_over_d", "width", "ridge", "time", "weights")
@@ -48,7 +49,7 @@ def mixture(
     own, foreign = (of_spectrum, of_inputs) if spectrum else (of_inputs, of_spectrum)
     for name in (name for name, text in foreign.items() if text is not None):
         when = "without" if spectrum else "with"
-        raise ValueError(f"{options.spelled(name)} applies only {when} --spectrum")
+        raise ValueError(f"{as_option(name)} applies only {when} --spectrum")
     given: dict[str, Any] = {
         name: _value(name, text) for name, text in (own | texts).items() if text is not None
     }

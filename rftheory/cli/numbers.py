@@ -14,6 +14,7 @@ from rftheory.core import evaluation, files
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
 from rftheory.core.parameters import ANOVA, STEPS, Choice, Parameter
+from rftheory.core.spelling import as_option
 from rftheory.models.steps import STEP_PARAMETERS
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class ModelCommands:
 
     def add_to(self, app: typer.Typer) -> None:
         about_spans = " ".join(
-            f"Until there are two axes, a missing {options.spelled(name)} becomes {span}."
+            f"Until there are two axes, a missing {as_option(name)} becomes {span}."
             for name, span in self.spans.items()
         )
         app.command("risk")(self._with_options(self.risk, members=1))
@@ -58,7 +59,7 @@ class ModelCommands:
 
         model, (*own, _) = self.model, inspect.signature(command).parameters.values()
         for name in {*model.parameters, *model.choices} & {parameter.name for parameter in own}:
-            raise ValueError(f"{options.spelled(name)} is the command's own; rename that parameter")
+            raise ValueError(f"{as_option(name)} is the command's own; rename that parameter")
         added = [
             *map(option_for, model.parameters.values()),
             *map(option_for, model.choices.values()),
@@ -96,7 +97,7 @@ class ModelCommands:
                 )
             else:
                 when = "with" if spectrum is None else "without"
-                raise ValueError(f"{options.spelled(name)} applies only {when} --spectrum")
+                raise ValueError(f"{as_option(name)} applies only {when} --spectrum")
         present = {model.parameters[n].instead_of or n for n in given if n in model.parameters}
         for name, parameter in model.parameters.items():
             if (
@@ -109,7 +110,7 @@ class ModelCommands:
             needs_axis = sum(getattr(value, "ndim", 0) for value in given.values()) < axes
             text = (self.spans.get(name) if needs_axis else None) or self.usual.get(name)
             if text is None:
-                raise ValueError(f"{options.spelled(name)} is missing; give it a value")
+                raise ValueError(f"{as_option(name)} is missing; give it a value")
             given[name] = parse(parameter, text)
         return model, given
 

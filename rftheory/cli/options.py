@@ -8,6 +8,7 @@ from rich.markup import escape
 
 from rftheory.core import checks
 from rftheory.core.parameters import Choice, Parameter
+from rftheory.core.spelling import as_option
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
@@ -20,13 +21,9 @@ SPECTRUM = typer.Option(
 DEFAULT_POINTS = 301
 
 
-def spelled(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def for_entry(entry: Parameter | Choice, default: object = None, panel: str | None = None) -> Any:
     """The option for one of a model's arguments, with the default that its help should show."""
-    is_choice, name = isinstance(entry, Choice), spelled(entry.name)
+    is_choice, name = isinstance(entry, Choice), as_option(entry.name)
     text = escape(getattr(entry, "text_help", "") or entry.description)
     if isinstance(entry.default, bool):
         return typer.Option(f"{name}/--no-{name[2:]}", help=text, rich_help_panel=panel)
@@ -41,7 +38,7 @@ def number(name: str, text: str) -> float:
         return float(text)
     except ValueError:
         raise ValueError(
-            f"{spelled(name)} takes a number such as 0.5 or 1e-2; got {text!r}"
+            f"{as_option(name)} takes a number such as 0.5 or 1e-2; got {text!r}"
         ) from None
 
 
@@ -56,10 +53,10 @@ def values(parameter: Parameter, text: str) -> np.ndarray | str:
     low, high, *rest = (number(name, part) for part in text.split(":", 2))
     checks.checked(name, [low, high], domain)
     if not low < high < np.inf:
-        raise ValueError(f"{spelled(name)} {text}: a range LOW:HIGH must rise to a finite end")
+        raise ValueError(f"{as_option(name)} {text}: a range LOW:HIGH must rise to a finite end")
     default = high - low + 1 if domain.is_whole else DEFAULT_POINTS
     count = checks.whole_number(
-        f"the number of points in {spelled(name)}",
+        f"the number of points in {as_option(name)}",
         rest[0] if rest else default,
         checks.MAX_CELLS,
         least=2,

@@ -9,11 +9,10 @@ import rftheory as rf
 from rftheory.cli import options, output
 from rftheory.core import files
 
-
 _WHOSE_RULES = {
     "sgd": "These rules hold for SGD, not for Adam. Add --optimiser adam for Adam's.",
-    "adam": "These rules hold for Adam, and are Yang and Littwin's (2023). Those for a backward pass "
-    "through W − W(0) are ours.",
+    "adam": "These rules hold for Adam, and are Yang and Littwin's (2023). Those for a backward "
+    "pass through W − W(0) are ours.",
 }
 
 

@@ -3,29 +3,26 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 import rftheory as rf
 from rftheory.activations import resolution
-from rftheory.cli import messages, options, output
+from rftheory.cli import options, output, plan_text
 from rftheory.core import checks, files
 from rftheory.core.parameters import PARAMETERS
-from rftheory.core.text import as_table, with_error, wrapped
+from rftheory.core.text import printable
 from rftheory.models.spectra import cautions
 from rftheory.models.spectra.samples import DEFAULT_ROWS, FEWEST_ROWS, MOST_ROWS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def _centred(data: rf.Data) -> rf.Data:
     """The models have no intercept, and anyone fitting one would take the mean off first."""
     if data.classes:
         return data
-    mean = data.y.mean(axis=0, dtype=np.float64)
+    mean = np.vstack([data.y, data.y_test]).mean(axis=0, dtype=np.float64)
     preparation = data.preparation.replace("target, unscaled", "target, centred but not scaled")
     return replace(data, y=data.y - mean, y_test=data.y_test - mean, preparation=preparation)
 
@@ -57,9 +54,12 @@ def _training_budget(**texts: str | None) -> dict[str, Any]:
 def predict(
     data: Annotated[
         str,
-        typer.Argument(help="A CSV or .npz file, an IDX folder, digits, mnist or fashion-mnist."),
+        typer.Argument(
+            help="A CSV, Parquet, .xlsx or .npz file, an IDX folder, or one of digits, diabetes, "
+            "breast-cancer, wine, mnist and fashion-mnist."
+        ),
     ] = "digits",
-    target: Annotated[str | None, _reading("A CSV file's target column.")] = None,
+    target: Annotated[str | None, _reading("A table's target column.")] = None,
     budget: Annotated[
         float | None,
         typer.Option(help="The features P to spend. Default: 1,000, or half the rows if fewer."),
@@ -69,6 +69,10 @@ def predict(
     ] = None,
     ridge: Annotated[str, options.for_entry(PARAMETERS["ridge"])] = "1e-2",
     activation: Annotated[str, options.for_entry(resolution.ACTIVATION)] = "relu",
+    bandwidth: Annotated[
+        float | None,
+        typer.Option(help="ℓ in σ(⟨θ, x⟩/ℓ), such as the RBF kernel's for fourier. Default: √D."),
+    ] = None,
     tolerance: Annotated[
         float, typer.Option(help="The relative rise in error to accept for parallel members.")
     ] = 0.01,
@@ -78,9 +82,9 @@ def predict(
     ] = DEFAULT_ROWS,
     seed: Annotated[int, typer.Option(help="Draws those rows, and seeds --check.")] = 0,
     check: Annotated[
-        bool, typer.Option("--check", help="Also simulate a few points on the held-out rows.")
+        bool, typer.Option("--check", help="Also cross-validate a few of the models.")
     ] = False,
-    trials: Annotated[int, typer.Option(help="The trials for each point of --check.")] = 10,
+    trials: Annotated[int, typer.Option(help="How often --check repeats it.")] = 10,
     time: Annotated[str | None, _training("time")] = None,
     rate: Annotated[str | None, _training("rate")] = None,
     iterations: Annotated[str | None, _training("iterations")] = None,
@@ -93,6 +97,8 @@ def predict(
     encoding: Annotated[str, _reading("A CSV file's text encoding.")] = "utf-8-sig",
     delimiter: Annotated[str | None, _reading("A CSV file's separator.")] = None,
     decimal: Annotated[str | None, _reading("A CSV file's decimal mark.")] = None,
+    header: Annotated[bool | None, _reading("Whether the first row names the columns.")] = None,
+    sheet: Annotated[str | None, _reading("The sheet of an .xlsx workbook.")] = None,
     folder: Annotated[Path | None, _reading("Where mnist or fashion-mnist lies.")] = None,
     json: options.Json = False,
     out: Annotated[
@@ -118,31 +124,30 @@ def predict(
     checks.nonnegative("tolerance", tolerance)
     checks.whole_number("trials", trials, 10**6, least=2)
     checks.whole_number("max_samples", max_samples, MOST_ROWS, least=FEWEST_ROWS)
-    with warnings.catch_warnings(record=True) as caught, messages.spelled_as_options():
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         loaded = _centred(rf.load_data(
             data, folder=folder, target=target, labels=labels, scale=scale, ignore=ignore or (),
-            encoding=encoding, delimiter=delimiter, decimal=decimal,
+            encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet,
         ))  # fmt: skip
-        rows = min(len(loaded.x), max_samples)
+        x, y = loaded.pooled()
+        rows = min(len(x), max_samples)
         width = checks.whole_number(
-            "budget", min(1000, rows // 2) if budget is None else budget, 10**15
+            "budget", min(1000, min(rows, len(loaded.x)) // 2) if budget is None else budget, 10**15
         )
         count = checks.whole_number(
             "samples", len(loaded.x) if samples is None else samples, 10**15
         )
-        if check and count > len(loaded.x):
-            raise ValueError(
-                f"--check can train on at most {len(loaded.x):,} rows; lower --samples"
-            )
-        if check and len(loaded.x_test) < 2:
-            raise ValueError("--check needs at least two held-out rows; give it more data")
+        if check and count > len(x) - 2:
+            raise ValueError(f"--check can train on at most {len(x) - 2:,} rows; lower --samples")
         # Refused now, not after the diagonalisation.
         cautions.check_range(rows, np.array(float(min(width, count))))
-        spectrum = rf.Spectrum.from_data(loaded.x, loaded.y, features, max_samples=rows, seed=seed)
+        spectrum = rf.Spectrum.from_data(
+            x, y, features, max_samples=rows, seed=seed, bandwidth=bandwidth
+        )
         plan = spectrum.plan(width, count, penalty, tolerance=tolerance, max_k=max_k, **training)
-    notes = [messages.as_options(str(warning.message)) for warning in caught]
-    baseline = float(loaded.y.var(axis=0, dtype=np.float64).sum())
+    notes = list(dict.fromkeys(printable(str(warning.message)) for warning in caught))
+    baseline = float(y.var(axis=0, dtype=np.float64).sum())
 
     document: dict[str, Any] = {"format_version": 1, "data": loaded.name}
     document |= {"preparation": loaded.preparation, "activation": features.name, "rows": rows}
@@ -150,18 +155,13 @@ def predict(
     document |= {name: getattr(plan, name) for name in names}
     document |= {"seed": seed, "error_of_mean": baseline, "warnings": notes}
     document |= {"training": plan.training} if plan.training else {}
+    document |= {"columns": dict(loaded.columns), "dropped_rows": loaded.dropped_rows}
+    document["recommended"] = recommended = plan_text.recommended(plan, baseline)
     document["table"] = plan.table.reset_index().to_dict("records")
     if not json:
-        drawn = f"{rows:,} rows drawn with seed {seed}" if rows < len(loaded.x) else "all of them"
-        opening = wrapped(
-            f"{loaded!r}.",
-            f"This predicts {'a trained readout' if plan.training else 'ridge regression'} on "
-            f"{features.name} random features, from the kernel spectrum of {drawn}. Errors are "
-            f"squared, summed over the outputs and given ± one "
-            f"standard error; always guessing the mean would score {baseline:.4g}.",
-        )
-        closing = [wrapped(f"Caution: {note}.") for note in notes]
-        print(opening, repr(plan), *closing, sep="\n\n", flush=True)
+        parts = [plan_text.opening(loaded, spectrum, plan, seed, baseline), repr(plan)]
+        parts.append(plan_text.hand_over(loaded, plan, recommended, bandwidth))
+        print(*parts, *map(plan_text.caution, notes), sep="\n\n", flush=True)
     checked = None
     if check:
         from rftheory.validation.judging.spot_check import check_plan
@@ -169,8 +169,10 @@ def predict(
         checked = check_plan(plan, loaded, features, trials, seed)
         document["check"] = checked.to_dict("records")
         if not json:
-            print(f"\nSimulated in {trials} trials, on {len(loaded.x_test):,} held-out rows:")
-            print(_check_table(checked, plan.tuned))
+            print(
+                f"\nCross-validated {trials} times, on {len(x):,} rows. χ is the gain over K = 1."
+            )
+            print(plan_text.check_table(checked, plan.tuned))
 
     for destination in destinations:
         if destination.suffix.lower() == ".json":
@@ -187,17 +189,3 @@ def predict(
                 prediction_figure(loaded.name, spectrum, plan, checked), destination
             )
     print(output.as_json(document) if json else "".join(f"\nwrote {path}" for path in destinations))
-
-
-def _check_table(checked: "pd.DataFrame", tuned: str) -> str:
-    import pandas as pd
-
-    from rftheory.analysis.plan import TUNED
-
-    _, symbol, form = TUNED[tuned]
-    shown = {"K": checked.k, symbol: checked[tuned].map(lambda value: f"{value:{form}}")}
-    for name in ("predicted", "measured"):
-        shown[name] = [with_error(row, name) for _, row in checked.iterrows()]
-    ratios = checked.predicted / checked.measured
-    shown["off by"] = [f"{ratio - 1:+.1%}" if ratio > 0 else "" for ratio in ratios]
-    return as_table(pd.DataFrame(shown))

@@ -60,12 +60,10 @@ class Data:
         alike: dict[str, list[str]] = {}
         for column, note in self.columns.items():
             alike.setdefault(note, []).append(column)
-        lines = [
-            wrapped(
-                f"{', '.join(names[:12])}{f' and {len(names) - 12:,} more' * (len(names) > 12)}: {note}"
-            )
-            for note, names in alike.items()
-        ]
+        lines = []
+        for note, names in alike.items():
+            others = f" and {len(names) - 12:,} more" * (len(names) > 12)
+            lines.append(wrapped(f"{', '.join(names[:12])}{others}: {note}"))
         heading = (
             f"{self.name}: {len(self.x):,} training and {len(self.x_test):,} test rows, "
             f"D = {self.x.shape[1]}, {self.y.shape[1]} outputs; {self.preparation}"

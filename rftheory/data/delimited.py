@@ -102,7 +102,7 @@ class _Reader:
             )  # fmt: skip
 
     def frame(self, as_text: list[int], decimal: str) -> tuple[pd.DataFrame, dict[int, Row]]:
-        """pandas pads short rows and joins lines at stray quotes, so any sign of that is surveyed."""
+        """pandas pads short rows and joins lines at stray quotes, so we look for signs of that."""
         try:
             frame = self._parsed(self.named, as_text, decimal=decimal)
         except (pd.errors.ParserError, pd.errors.ParserWarning):

@@ -1,4 +1,4 @@
-"""Read arrays from .npz and .npy files, without pickles, and refuse large ones from their headers."""
+"""Read arrays from .npz and .npy files, without pickles. Large ones are refused unread."""
 
 import math
 import tokenize
@@ -27,7 +27,7 @@ def _claimed_bytes(file: IO[bytes]) -> tuple[int, int]:
 
 
 def read(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, np.ndarray | None]:
-    """Every array's name, with None for those that are not `wanted`. A .npy is named by its stem."""
+    """Every array's name, with None for those that are not `wanted`. A .npy's is its stem."""
     try:
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:

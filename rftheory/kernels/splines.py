@@ -30,7 +30,7 @@ def coefficients(values: Floats, axes: Sequence[int]) -> Floats:
 def _weights(t: Array, is_cubic: bool) -> Array:
     """Along a new last axis, for the nodes around a place."""
     powers = _CUBIC if is_cubic else _LINEAR
-    found, t = jnp.zeros(t.shape + (1,)), t[..., None]
+    found, t = jnp.zeros((*t.shape, 1)), t[..., None]
     for row in powers:
         found = found * t + row.reshape((1,) * (t.ndim - 1) + (-1,))
     return found

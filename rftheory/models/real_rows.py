@@ -2,25 +2,23 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import ANOVA, OUTPUTS, Output
 from rftheory.core.results import Floats
 from rftheory.kernels import real_rows, splines
-from rftheory.kernels.real_rows import (
+from rftheory.kernels.real_rows import Tables
+from rftheory.kernels.row_grids import (
     CORRECTIONS,
     LOG_R,
     NOISE_NODES,
     PENALTIES,
     RESIZED_WIDTHS,
     WIDTHS,
-    Tables,
 )
 from rftheory.models.spectra import cautions, misclassification, narrow_fits
 from rftheory.models.spectra.row_sums import RowSums
@@ -166,5 +164,5 @@ class RowModel(SpectralModel):
         found["chi"] = np.where(is_same, 0, chi)
         if self.sums.has_classes:
             rate = ours["error"]
-            found["error"] = np.sqrt(rate * (1 - rate) / self.modes.rows)
+            found["error"] = np.sqrt(rate * (1 - rate) / self.constants.rows)
         return {name: np.where(np.isnan(value), np.inf, value)[()] for name, value in found.items()}

@@ -74,7 +74,7 @@ def prediction_figure(
     if checked is not None:
         by_k.errorbar(
             checked.k, checked.measured, 2 * checked.measured_se,
-            fmt="s", color="black", markersize=4, elinewidth=0.8, label="simulated",
+            fmt="s", color="black", markersize=4, elinewidth=0.8, label="cross-validated",
         )  # fmt: skip
         by_k.legend(fontsize="small")
 
@@ -102,7 +102,7 @@ def prediction_figure(
     plot_curve(grid.sel(k=k), advantage)
     for ax in (by_budget, advantage):
         ax.axvline(plan.budget, color="grey", linestyle=":", label="your budget")
-        if 2 * min(plan.samples, widest) > rows:
+        if 2 * min(plan.samples, widest) > rows and (plan.is_plain or plan.samples > rows):
             ax.axvspan(
                 max(rows / 2, widths[0]),
                 widest,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from rftheory.core.results import Floats
-from rftheory.kernels.real_rows import NOISE_NODES
+from rftheory.kernels.row_grids import NOISE_NODES
 
 MOST_CLASSES = 100
 _DRAWS, _MOST_VALUES = 8000, 200_000

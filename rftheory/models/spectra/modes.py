@@ -136,10 +136,18 @@ class Modes:
         inputs = as_rows("x", x)
         variance = functions.variance_of_weights(weight_variance, bandwidth, inputs.shape[1])
         resolved = resolution.resolve(activation)
-        *modes, sample = samples.of_data(
-            inputs, y, resolved, variance, max_samples, seed, checks.flag("corrected", corrected)
+        found = cls._of_rows(
+            samples.of_data(
+                inputs,
+                y,
+                resolved,
+                variance,
+                max_samples,
+                seed,
+                checks.flag("corrected", corrected),
+            ),
+            inputs.shape[1],
         )
-        found = cls(*modes, inputs.shape[1]).sampled(sample, warns=True)  # type: ignore[misc]
         vars(found)["features"] = resolved
         return found
 
@@ -153,15 +161,23 @@ class Modes:
         A member adds the ridge Nλ/`input_dim` to its own estimate of this matrix.
         """
         dimension = checks.positive("input_dim", input_dim)
-        *modes, sample = samples.of_kernel(kernel, y, max_samples, seed)
-        return cls(*modes, dimension).sampled(sample, warns=True)  # type: ignore[misc]
+        return cls._of_rows(samples.of_kernel(kernel, y, max_samples, seed), dimension)
 
-    def sampled(self, sample: Sample, warns: bool = False) -> Self:
+    @classmethod
+    def _of_rows(cls, found: samples.Found, input_dim: float) -> Self:
+        eigenvalues, powers, sample = found
+        for note in sample.cautions:
+            caution(note)
+        return cls(eigenvalues, powers, input_dim).sampled(*sample)
+
+    def sampled(
+        self, rows: int, outputs: int, activation: str, scatter: Scatter, cautions: tuple[str, ...],
+        row_sums: RowSums | None = None, weight_variance: float = 1,
+    ) -> Self:  # fmt: skip
         """This spectrum read as that of some rows. For `from_data` and `load`."""
         found = type(self)(self.eigenvalues, self.target_power, self.input_dim)
+        sample = Sample(rows, outputs, activation, scatter, cautions, row_sums, weight_variance)
         vars(found).update(sample._asdict())
-        for note in sample.cautions if warns else ():
-            caution(note)
         return found
 
     @cached_property

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rftheory.core.results import Floats
-from rftheory.kernels.real_rows import PENALTIES, RESIZED_WIDTHS, WIDTHS
+from rftheory.kernels.row_grids import PENALTIES, RESIZED_WIDTHS, WIDTHS
 
 MEASURED = PENALTIES[:-2]
 QUANTITIES = 8

@@ -1,7 +1,8 @@
-"""Score the kernel fits on the rows that were not diagonalised, so that no rare target is missed."""
+"""Score the kernel fits on the rows that were not diagonalised, which may hold rare targets."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Others:
 
         The draw steps evenly through the rows in the order of their targets.
         """
-        sizes = np.sum((y - y.mean(axis=0)) ** 2, axis=1, dtype=np.float64)
+        sizes: Any = np.sum((y - y.mean(axis=0)) ** 2, axis=1, dtype=np.float64)
         rest = np.setdiff1d(np.arange(len(y)), taken)
         rest = rest[np.argsort(sizes[rest], kind="stable")]
         count = min(max(_MOST_ENTRIES // len(taken), _FEWEST), _MOST)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rftheory.core.results import Floats
-from rftheory.kernels.real_rows import LOG_R, LOG_Z, MEANS, NOISE_NODES, RESIZED_WIDTHS, SUMS
+from rftheory.kernels.row_grids import LOG_R, LOG_Z, MEANS, NOISE_NODES, RESIZED_WIDTHS, SUMS
 from rftheory.models.spectra import misclassification, other_rows
 from rftheory.models.spectra.kernel_fits import KernelFits
 from rftheory.models.spectra.narrow_fits import MEASURED, QUANTITIES

@@ -106,8 +106,8 @@ def of_data(
         sums = replace(
             sums, narrow=own.on_own_rows(), sizes=sizes, resized=every.resized(sizes, len(taken))
         )
-    *modes, sample = _found(fits, targets, activation.name, notes, sums)
-    return (*modes, sample._replace(weight_variance=weight_variance))  # type: ignore[return-value]
+    eigenvalues, powers, sample = _found(fits, targets, activation.name, notes, sums)
+    return eigenvalues, powers, sample._replace(weight_variance=weight_variance)
 
 
 def of_kernel(kernel: ArrayLike, y: ArrayLike, max_samples: int, seed: int) -> Found:

@@ -10,7 +10,6 @@ import numpy as np
 from rftheory.core import files
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectra.row_sums import RowSums
-from rftheory.models.spectra.samples import Sample
 from rftheory.models.spectra.sampling import Scatter
 
 Kind = TypeVar("Kind", bound=Modes)
@@ -50,10 +49,10 @@ def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
             return spectrum
         scatter = Scatter(*(np.array(sample[name], np.float64) for name in ("log_r", "changes")))
         sums = RowSums(**sample["row_sums"]) if version > 1 else None
-        return spectrum.sampled(Sample(
+        return spectrum.sampled(
             int(sample["rows"]), int(sample["outputs"]), str(sample["activation"]),
             scatter, tuple(sample["cautions"]), sums, float(sample.get("weight_variance", 1)),
-        ))  # fmt: skip
+        )  # fmt: skip
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{origin} does not hold a spectrum ({error!r}); save it again") from None
 

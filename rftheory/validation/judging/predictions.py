@@ -85,7 +85,7 @@ class Predictor:
                     "so that the result carries one, or pass Spectrum.from_data or "
                     "Spectrum.gaussian, with the result's activation and weight_variance, as theory"
                 )
-        elif not has_theory(result):
+        elif not has_theory(result) and result.attrs.get("kind") != "learner":
             raise ValueError(
                 "the theory covers SGD, and ridge regression on a data set or on Gaussian inputs "
                 "with weight_variance=1; result must come from such a simulation. "
@@ -141,13 +141,20 @@ class Predictor:
     def cautions(self, result: xr.Dataset) -> Iterator[str]:
         """Why the prediction may miss here. A spectrum of other features is refused."""
         if (spectrum := self.spectrum) is not None and spectrum.rows is not None:
-            dimension, activation = result.input_dim, result.attrs.get("activation")
+            dimension = result.input_dim
+            activation = result.attrs.get("activation", spectrum.activation)
             if spectrum.activation != activation or (spectrum.input_dim != dimension).any():
                 raise ValueError(
                     f"theory is {spectrum!r}, but the result is for {activation} features with "
                     f"D = {dimension.values}; make the spectrum from the same data and activation"
                 )
             yield from spectrum.cautions
+        pool = result.attrs.get("training_rows")
+        if pool and (overlap := int(result.samples) / pool) > 0.1:
+            yield (
+                f"two training sets share {overlap:.0%} of their rows, so that share of "
+                "samp is measured as bias. The theory is shifted to match, and total is unaffected"
+            )
         # The single model is the widest, and a member the narrowest.
         sides = [self._setting(side)[0].arrays for side in (result, single_of(result))]
         setting = self._setting(result)[0]
@@ -169,8 +176,9 @@ class Predictor:
         if self.function is None:
             found = evaluate(setting.single() if is_single else setting, names, allows_nan=True)
         else:
-            moments = (result.mu1, result.mu_star)
-            answer = self.function(**setting.arrays, split=False, activation=moments)
+            moments = (result.mu1, result.mu_star) if "mu1" in result.attrs else "relu"
+            is_split = bool(setting.numbers["split"])
+            answer = self.function(**setting.arrays, split=is_split, activation=moments)
             found = {name: getattr(answer, name) for name in names}
         if MIXTURE[0] in result.coords and result.mixture_weight.any():
             is_mixture = result.mixture_weight.any("member").variable.set_dims(like.sizes).values

@@ -1,5 +1,7 @@
-"""Simulate a few rows of a plan on a data set's held-out rows."""
+"""Cross-validate a few rows of a plan on the data set itself."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,44 @@ from rftheory.activations import resolution
 from rftheory.activations.resolution import ActivationLike
 from rftheory.analysis.plan import Plan
 from rftheory.core import checks
+from rftheory.core.results import Floats
 from rftheory.data import Data
-from rftheory.validation.ridge.simulations import simulate_ridge, simulate_sgd
+from rftheory.validation.ridge.simulations import simulate_sgd
+
+MOST_TEST_ROWS, MOST_FOLDS = 5000, 10
+"""In one trial."""
+
+
+def _folds(rows: int, samples: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
+    """Training and test rows. The test rows of one trial are all different."""
+    order = rng.permutation(rows)
+    tested = order[: min(MOST_TEST_ROWS, MOST_FOLDS * (rows - samples))]
+    for test in np.array_split(tested, math.ceil(len(tested) / (rows - samples))):
+        yield rng.choice(np.setdiff1d(order, test), samples, replace=False), test
+
+
+def _errors(plan: Plan, fold: Data, k: int, value: float, seed: int, features: Any) -> Floats:
+    """The mean squared error on the fold's test rows, and the share classified wrongly."""
+    from rftheory.models.estimator import RandomFeatureEnsemble
+
+    fitting: dict[str, Any] = {"ridge": plan.ridge, **plan.training, plan.tuned: value}
+    if plan.tuned == "iterations":
+        fitting |= {"batch_size": min(fitting["batch_size"], len(fold.x)), "batches": "fresh"}
+        result = simulate_sgd(
+            data=fold, samples=len(fold.x), widths=[plan.budget // k * k], ks=[k], **fitting,
+            **features, trials=2, seed=seed, test_points=MOST_TEST_ROWS, spectrum_rows=0,
+        )  # fmt: skip
+        return np.array([np.nan_to_num(result.total.item(), nan=np.inf), 0])
+    model = RandomFeatureEnsemble(plan.budget, k, **fitting, **features, random_state=seed)
+    outputs = model.set_params(centre=False).fit(fold.x, fold.y).predict(fold.x_test)
+    squares = np.sum((outputs - fold.y_test) ** 2, axis=1)
+    return np.mean([squares, outputs.argmax(axis=1) != fold.y_test.argmax(axis=1)], axis=1)
+
+
+def _with_se(name: str, trials: Floats) -> dict[str, float]:
+    if not np.isfinite(trials).all():
+        return {name: -np.inf if (trials == -np.inf).any() else np.inf, f"{name}_se": np.inf}
+    return {name: trials.mean(), f"{name}_se": trials.std(ddof=1) / np.sqrt(len(trials))}
 
 
 def check_plan(
@@ -20,41 +58,57 @@ def check_plan(
     trials: int = 10,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Predicted beside measured test errors, for the models that the plan speaks of.
+    """Predicted beside cross-validated test errors and χ, for the models that the plan speaks of.
 
-    Those are K = 1, 2 and the best K as asked, and K = 1 and `parallel_k` at their best.
-    Pass `activation` only if the spectrum's was not given by name.
+    Those are K = 1, 2 and the best K as asked, and K = 1 and `parallel_k` at their best. Each
+    trial shuffles the training and test rows together, and scores each row once, by a model that
+    was fitted to `plan.samples` other rows. It scores at most 5,000 rows, in at most ten folds.
+    Pass `activation` only if the spectrum's was not given by name, and was loaded from a file.
     """
     if not isinstance(plan, Plan) or plan.noise_std or plan.activation is None:
         raise ValueError("plan must come from Spectrum.plan on these data, with no added noise")
-    resolved = resolution.resolve(plan.activation if activation is None else activation)
+    own = getattr(plan.spectrum, "features", None) or plan.activation
+    resolved = resolution.resolve(own if activation is None else activation)
     if resolved.name != plan.activation:
         raise ValueError(f"activation is {resolved.name}, but the plan is for {plan.activation}")
-    given = sorted({1, min(2, len(plan.table)), plan.best_k})
+    x, y = data.pooled()
+    samples = checks.whole_number("samples", plan.samples, len(x) - 2)
+    rng = np.random.default_rng(checks.whole_number("seed", seed, 2**53, least=0))
     best = plan.table[f"best_{plan.tuned}"]
-    points = [(plan.given, given, "total")]
-    points += [(best[k], [k], "tuned_total") for k in sorted({1, plan.parallel_k})]
-    rows, samples = [], checks.whole_number("samples", plan.samples)
-    simulate: Any = simulate_sgd if plan.tuned == "iterations" else simulate_ridge
-    fixed: dict[str, Any] = {"ridge": plan.ridge, **plan.training}
-    if plan.tuned == "iterations":
-        batch_size = min(fixed["batch_size"], samples)
-        fixed |= {"batch_size": batch_size, "batches": "fresh", "weight_variance": 1}
-    for value, ks, column in points:
-        if value == float("inf") or (plan.tuned == "iterations" and value == 0):
-            continue
-        result = simulate(
-            data=data, samples=samples, widths=[plan.budget], ks=ks, **fixed | {plan.tuned: value},
-            activation=resolved, trials=trials, seed=seed, test_points=2000, spectrum_rows=0,
-        ).isel(width=0)  # fmt: skip
-        for k in ks:
-            predicted, measured = plan.table.loc[k], result.sel(k=k)
-            errors = (
-                predicted[column],
-                predicted[f"{column}_se"],
-                measured.total,
-                measured.total_se,
-            )
-            rows.append((k, value, *(np.asarray(error).item() for error in errors)))
-    names = ["k", plan.tuned, "predicted", "predicted_se", "measured", "measured_se"]
-    return pd.DataFrame(rows, columns=names).drop_duplicates(names[:2], ignore_index=True)
+    points = [("", k, plan.given) for k in sorted({1, min(2, len(plan.table)), plan.best_k})]
+    if plan.tuned != "iterations" or plan.given > 0:
+        points += [("tuned_", k, best[k]) for k in sorted({1, plan.parallel_k, plan.recommended_k})]
+    variance = getattr(plan.spectrum, "weight_variance", 1)
+    features = {"activation": resolved, "weight_variance": variance}
+    # A simulation of SGD has two trials of its own.
+    count = checks.whole_number("trials", trials, 10**6, least=2)
+    count = max(count // 2, 2) if plan.tuned == "iterations" else count
+    found = {point[1:]: np.zeros((count, 2)) for point in points}
+    for trial in range(count):
+        folds = list(_folds(len(x), samples, rng))
+        for train, test in folds:
+            fold, fold_seed = Data(x[train], y[train], x[test], y[test]), int(rng.integers(2**31))
+            share = len(test) / sum(len(rows) for _, rows in folds)
+            for point, errors in found.items():
+                errors[trial] += share * _errors(plan, fold, *point, fold_seed, features)
+
+    rows = []
+    for prefix, k, value in points:
+        predicted, errors = plan.table.loc[k], found[k, value]
+        single = found[1, best[1] if prefix else plan.given]
+        with np.errstate(invalid="ignore"):
+            chi = np.nan_to_num(single[:, 0] - errors[:, 0], posinf=np.inf, neginf=-np.inf)
+        row = {"k": k, plan.tuned: value}
+        sides = {
+            "": ("total", errors[:, 0]),
+            "_chi": ("chi", chi),
+            "_error": ("error", errors[:, 1]),
+        }
+        for suffix, (name, measured) in sides.items():
+            if prefix + name in predicted:
+                row |= {
+                    f"predicted{suffix}{se}": predicted[prefix + name + se] for se in ("", "_se")
+                }
+                row |= _with_se(f"measured{suffix}", measured)
+        rows.append(row)
+    return pd.DataFrame(rows).drop_duplicates(["k", plan.tuned], ignore_index=True)

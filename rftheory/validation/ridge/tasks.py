@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,8 @@ class Task:
         several = {"teachers": self.teachers} if self.teachers > 1 else {}
         return {"test_points": self.test_points, **source, **several}
 
-    def draw(self, rng: np.random.Generator) -> Draw:
+    def draw(self, rng: np.random.Generator, is_disjoint: bool = False) -> Draw:
+        """Unless `is_disjoint`, two training sets from one data set may share rows."""
         blocks = None
         if self.data is None:
             x = rng.standard_normal((2, self.samples, self.columns), np.float64)
@@ -111,9 +113,9 @@ class Task:
                 )
         else:
             data = self.data
-            rows = np.stack(
-                [rng.choice(len(data.x), self.samples, replace=False) for _ in range(2)]
-            )
+            choose = partial(rng.choice, len(data.x), replace=False)
+            shape = (2, self.samples)
+            rows = choose(shape) if is_disjoint else np.stack([choose(shape[1]) for _ in range(2)])
             test = rng.choice(len(data.x_test), self.test_points, replace=False)
             count = min(_TEST_BLOCKS, len(data.x_test))
             blocks = np.eye(count)[

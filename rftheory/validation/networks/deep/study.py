@@ -205,7 +205,7 @@ class DeepStudy(Study):
         }
 
     def _warn_of_misread_variances(self, result_of: Callable[[str], Arrays]) -> None:
-        """Units from before batch norm was corrected are kept, since only their owner may drop them."""
+        """Units from before batch norm was corrected are kept, with a warning."""
         from rftheory.validation.networks.deep.networks import slowest_momentum
 
         momentum = self._at_width(slowest_momentum, self.splits.pools[0])

@@ -116,20 +116,20 @@ class AbcMLP(eqx.Module):
 
 
 def abc_optimiser(
-    model: AbcMLP, gamma: float | Array, optimiser: str | None = None
+    model: AbcMLP, gamma: float | Array, optimiser: str = "sgd"
 ) -> optax.GradientTransformation:
     """SGD or Adam at the rate γ n^(−c) in each layer, for a tree that is an `AbcMLP`'s gradient.
 
-    The model's parametrization says which, since each needs its own exponents. Naming the other as
-    `optimiser` is refused; do not chain one in front of this either.
+    Each optimiser needs its own exponents, so `optimiser` must be that of the model's
+    parametrization. Do not chain another in front of this one.
     """
     if not isinstance(model, AbcMLP):
         raise ValueError("model must be an AbcMLP, whose width and exponents set the rates")
     own = model.parametrization.optimiser
-    if optimiser is not None and check_optimiser(optimiser) != own:
+    if check_optimiser(optimiser) != own:
         raise ValueError(
-            f"optimiser is {optimiser!r}, but the model's exponents are for {own.upper()}; make its "
-            f"Parametrization with optimiser={optimiser!r}"
+            f"optimiser is {optimiser!r}, but the model's exponents are for {own!r}; pass "
+            f"optimiser={own!r}, or make its Parametrization with optimiser={optimiser!r}"
         )
     if not isinstance(gamma, jax.core.Tracer):
         gamma = checks.positive("gamma", gamma)

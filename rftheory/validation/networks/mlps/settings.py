@@ -70,7 +70,7 @@ class AbcSettings(Settings):
     test_points: TwoOrMore = 2000
     """The most test rows to score."""
     gammas: Positives = GAMMAS
-    """The candidates for the rate γ. One value skips the search. Adam's default is 1/64 of SGD's."""
+    """The candidates for the rate γ. One value skips the search. Adam's are 1/64 of SGD's."""
     gains: Annotated[Mapping[str, float] | None, checked_by(_gains)] = None
     """For some parametrizations' labels, a factor on every initial weight."""
     search_width: Count = 256

@@ -50,7 +50,7 @@ def _descend(
     """The steps in `span`, which is traced so that a run in stages compiles once."""
 
     def one_member(model: AbcMLP, moments: Any) -> tuple[AbcMLP, Any, Array]:
-        optimiser = abc_optimiser(model, gamma)
+        optimiser = abc_optimiser(model, gamma, model.parametrization.optimiser)
 
         def step(index: Array, state: tuple[AbcMLP, Any, Array]) -> tuple[AbcMLP, Any, Array]:
             (model, moments, losses), rows = state, batches[index]
@@ -130,5 +130,7 @@ def in_chunks(shape: Shape, count: int, seed: np.random.SeedSequence) -> Iterato
     for numbers in np.array_split(np.arange(count, dtype=np.uint32), chunks):
         keys = jax.vmap(lambda number: jax.random.fold_in(key, number))(numbers)
         models = _initialise(shape, keys)
-        moments = jax.vmap(lambda model: abc_optimiser(model, 1.0).init(model))(models)
+        moments = jax.vmap(lambda m: abc_optimiser(m, 1.0, m.parametrization.optimiser).init(m))(
+            models
+        )
         yield Members(models, moments, np.zeros((len(numbers), 0)), np.zeros(len(numbers), bool))
