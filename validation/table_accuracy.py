@@ -22,7 +22,15 @@ USED_IN_DEVELOPMENT = {
     "midwest.csv": {"target": "poptotal", "ignore": ["PID"]},
     "txhousing.csv": {"target": "sales"},
 }
-CHOSEN_AFTERWARDS = {}
+CHOSEN_AFTERWARDS = {
+    "cifar10-subset.npz": {},
+    "randhie.csv": {"target": "mdvis"},
+    "fair.csv": {"target": "affairs"},
+    "seattle-weather.csv": {"target": "precipitation"},
+    "penguins.csv": {"target": "body_mass_g"},
+    "anes96.csv": {"target": "'vote'", "labels": "classes"},
+    "star98.csv": {"target": "PR50M"},
+}
 MOST_ROWS, MOST_TEST_ROWS, MEMBERS = 500, 20_000, 4
 WIDTHS, RIDGES, KS = (10, 40, 160, 1000), (1e-3, 1e-2, 1e-1), (1, MEMBERS)
 

@@ -218,7 +218,7 @@ def prepare(
         notes.append(f"a fixed random {HELD_OUT:.0%} held out")
     inputs = as_rows("x", raw)
     # The scale is applied in place, which must not reach the caller's array.
-    inputs = inputs.copy(order="K") if np.may_share_memory(inputs, x) else inputs  # type: ignore[arg-type]
+    inputs = inputs.copy(order="K") if np.may_share_memory(inputs, x) else inputs
     note, scaling = _standardise(inputs, inputs[:-test_rows], scale, is_indicator)
     train, test = slice(-test_rows), slice(-test_rows, None)
     preparation = "; ".join([note, *notes])
