@@ -28,7 +28,7 @@ CHOSEN_AFTERWARDS = {
     "fair.csv": {"target": "affairs"},
     "seattle-weather.csv": {"target": "precipitation"},
     "penguins.csv": {"target": "body_mass_g"},
-    "anes96.csv": {"target": "'vote'", "labels": "classes"},
+    "anes96.csv": {"target": "vote", "labels": "classes"},
     "star98.csv": {"target": "PR50M"},
 }
 MOST_ROWS, MOST_TEST_ROWS, MEMBERS = 500, 20_000, 4

@@ -89,10 +89,10 @@ def test_predict_checks_itself_on_a_table(run_command, table, tmp_path):
 
 def test_predict_prints_its_cautions(run_command, table):
     words = " ".join(
-        run_command(f"predict {table} --target kind --budget 900 --scale none").split()
+        run_command(f"predict {table} --target kind --budget 400 --samples 900 --scale none").split()
     )
     assert "Caution: column 11 of x is far larger" in words
-    assert words.count("over half of the spectrum's 400 rows") == 1
+    assert words.count("over half of the spectrum's 500 rows") == 1
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def test_predict_prints_its_cautions(run_command, table):
         ("", "with --target"),
         ("--target kinds", "Did you mean 'kind'"),
         ("--target kind --budget 0", "budget must be"),
-        ("--target kind --budget 900 --samples 900", "400 rows can tell"),
-        ("--target kind --samples 900 --check", "at most 400 rows"),
+        ("--target kind --budget 900 --samples 900", "500 rows can tell"),
+        ("--target kind --samples 900 --check", "at most 498 rows"),
         ("--target kind --out $pets$_$.csv", "overwrite the data"),
     ],
 )
@@ -118,5 +118,8 @@ def test_predict_centres_a_numeric_target(run_command, tmp_path):
     assert found["table"][0]["total"] < 0.1 * found["error_of_mean"]
 
 
-def test_the_advice_for_a_text_column_can_be_pasted(run_command, table):
-    assert "--ignore 'kind'" in run_command(f"predict {table} --target x0", status=2)
+def test_predict_hands_over_a_model_for_a_raw_table(run_command, table):
+    said = run_command(f"predict {table} --target x0 --max-k 4")
+    assert "kind: 2 categories, one-hot" in said
+    for words in ("RMSE of", "R² of", "alpha =", "rftheory.RandomFeatureEnsemble(budget=200, k=1"):
+        assert words in " ".join(said.split())

@@ -1,8 +1,9 @@
-"""A data set's spectrum: its kernel, its correction, its uncertainty and its cautions."""
+"""A data set's plain spectrum: its kernel, its uncertainty and its cautions."""
 
 import json
 import re
 import warnings
+from functools import partial
 
 import mpmath as mp
 import numpy as np
@@ -21,6 +22,9 @@ pytestmark = [
 ]
 
 
+plain = partial(rf.Spectrum.from_data, corrected=False)
+
+
 def sample(rows, dim=20, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((rows, dim))
@@ -31,7 +35,7 @@ def sample(rows, dim=20, seed=0):
 
 @pytest.fixture(scope="module")
 def spectrum():
-    return rf.Spectrum.from_data(*sample(300))
+    return plain(*sample(300))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,7 @@ def test_the_kernel_across_tiles_is_the_closed_form_for_erf():
 @pytest.mark.parametrize(("width", "ridge"), [(8, 0), (20, 1e-3), (500, 0), (500, 1)])
 def test_the_correction_matches_mpmath(width, ridge):
     x, y = sample(24)
-    small = rf.Spectrum.from_data(x, x[:, :2] + 0.1 * y)
+    small = plain(x, x[:, :2] + 0.1 * y)
     point = {"width": width, "samples": 10, "ridge": ridge, "k": 2, "noise_std": 0.3}
     found = small.risk(**point)
     for name, expected in reference.spectrum_risk(small, **point).items():
@@ -95,7 +99,7 @@ def test_a_linear_activation_gives_the_error_of_least_squares():
     x, _ = sample(1500, dim=10)
     y = x[:, 0] + np.random.default_rng(1).standard_normal(1500)
     noise = np.linalg.lstsq(x, y)[1].item() / (1500 - 10)
-    found = rf.Spectrum.from_data(x, y, "linear").risk(100, [10, 40], 0).total
+    found = plain(x, y, "linear").risk(100, [10, 40], 0).total
     assert found == pytest.approx([np.inf, noise * 40 / (40 - 10)])
 
 
@@ -103,7 +107,7 @@ def test_a_linear_activation_gives_the_error_of_least_squares():
 def test_the_standard_error_is_the_scatter_between_draws(is_clean):
     asked = (np.array([10, 60, 400]), 60, 1e-2, 2)
     samples = [sample(300, seed=seed) for seed in range(40)]
-    draws = [rf.Spectrum.from_data(x, x[:, 0] if is_clean else y) for x, y in samples]
+    draws = [plain(x, x[:, 0] if is_clean else y) for x, y in samples]
     for name, method in (("total", "risk"), ("chi", "advantage")):
         values = [getattr(getattr(draw, method)(*asked), name) for draw in draws]
         stated = np.mean([getattr(draw.standard_error(*asked), name) for draw in draws], axis=0)
@@ -120,13 +124,13 @@ def test_errors_are_infinite_at_the_peak_and_zero_for_a_given_spectrum(spectrum)
 
 def test_nothing_is_scaled_and_outputs_add(spectrum):
     x, y = sample(300)
-    parts = [rf.Spectrum.from_data(2 * x, 3 * column).risk(40, 30, 4e-2).bias for column in y.T]
+    parts = [plain(2 * x, 3 * column).risk(40, 30, 4e-2).bias for column in y.T]
     assert sum(parts) == pytest.approx(9 * spectrum.risk(40, 30, 1e-2).bias)
 
 
 def test_large_data_is_subsampled_with_the_seed():
     first, again, other = (
-        rf.Spectrum.from_data(*sample(300), max_samples=50, seed=s) for s in (1, 1, 2)
+        plain(*sample(300), max_samples=50, seed=s) for s in (1, 1, 2)
     )
     assert first.rows == 50
     assert (first.eigenvalues == again.eigenvalues).all()
@@ -170,10 +174,10 @@ def test_awkward_data_warns_and_gives_numbers(spoil, message, activation):
 
 def test_a_constant_column_is_no_fault():
     x, y = sample(200)
-    padded = rf.Spectrum.from_data(np.hstack([x, np.zeros((200, 20))]), y)
+    padded = plain(np.hstack([x, np.zeros((200, 20))]), y)
     # Twice the dimension halves both the kernel and its ridge λ/D.
     assert padded.risk(50, 40, 0.1).total == pytest.approx(
-        rf.Spectrum.from_data(x, y).risk(50, 40, 0.1).total
+        plain(x, y).risk(50, 40, 0.1).total
     )
 
 
@@ -190,17 +194,17 @@ def test_a_constant_column_is_no_fault():
 )
 def test_bad_data_is_refused(x, y, message):
     with pytest.raises(ValueError, match=message):
-        rf.Spectrum.from_data(x, y)
+        plain(x, y)
 
 
 def test_a_saved_spectrum_predicts_the_same(spectrum, tmp_path):
     path = tmp_path / "spectrum.json"
-    for saved in (spectrum, rf.Spectrum([1], [1], 4, 4, 0.1, 0.2)):
+    for saved in (spectrum, rf.Spectrum.from_data(*sample(300)), rf.Spectrum([1], [1], 4, 4, 0.1, 0.2)):
         saved.save(path)
         assert rf.Spectrum.load(path).phase_map(9, 7, 0.1).identical(saved.phase_map(9, 7, 0.1))
     for text, message in (
         ("{", "whole JSON"),
-        (json.dumps({"format_version": 2}), "upgrade"),
+        (json.dumps({"format_version": 3}), "upgrade"),
         (json.dumps({"format_version": 1}), "does not hold"),
     ):
         path.write_text(text)
@@ -226,13 +230,13 @@ def test_a_simulation_on_data_is_judged_by_its_spectrum(on_digits):
 
 def test_another_targets_spectrum_fails(on_digits):
     data = rf.load_data("digits")
-    wrong = rf.Spectrum.from_data(data.x, np.roll(data.y, 1, axis=0), "tanh", max_samples=500)
+    wrong = plain(data.x, np.roll(data.y, 1, axis=0), "tanh", max_samples=500)
     assert validation.compare(on_digits, wrong).outcome == "fail"
 
 
 def test_cells_past_the_spectrums_rows_are_skipped(on_digits):
     data = rf.load_data("digits")
-    few = rf.Spectrum.from_data(data.x * 0.5**0.5, data.y, "tanh", max_samples=60)
+    few = plain(data.x * 0.5**0.5, data.y, "tanh", max_samples=60)
     verdict = validation.compare(on_digits, few)
     assert verdict.table.skipped["total"] == 3
     assert "over half" in repr(verdict)
@@ -265,7 +269,7 @@ def test_almost_no_ridge_is_cautioned_against_and_never_planned(spectrum):
 def test_a_target_that_is_mostly_its_mean_warns():
     x, y = sample(50)
     with pytest.warns(rf.PredictionWarning, match="no intercept"):
-        rf.Spectrum.from_data(x, y + 2000)
+        plain(x, y + 2000)
 
 
 def test_a_spectrum_of_other_features_is_refused(on_digits, spectrum):
