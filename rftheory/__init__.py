@@ -43,6 +43,7 @@ from rftheory.models.gaussian import GAUSSIAN
 
 if TYPE_CHECKING:
     from rftheory.analysis.plan import Plan
+    from rftheory.analysis.pools.findings import Pools, pools
     from rftheory.api.derivation import derive
     from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble
     from rftheory.plotting.abc_regions import plot_abc_regions
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
         plot_phase_map,
     )
     from rftheory.plotting.plans import plot_plan
+    from rftheory.plotting.pools import plot_pools
     from rftheory.symbolic.activation_moments import moments
     from rftheory.symbolic.compiled import to_jax
     from rftheory.symbolic.designs import Ensemble, Member
@@ -77,6 +79,7 @@ __all__ = [
     "Parameter",
     "Parametrization",
     "Plan",
+    "Pools",
     "PredictionWarning",
     "RandomFeatureClassifier",
     "RandomFeatureEnsemble",
@@ -111,6 +114,8 @@ __all__ = [
     "plot_k_against_ridge",
     "plot_phase_map",
     "plot_plan",
+    "plot_pools",
+    "pools",
     "risk",
     "save_map",
     "sign_changes",
@@ -123,11 +128,13 @@ __getattr__ = on_demand(
     __name__,
     {
         "analysis.plan": "Plan",
+        "analysis.pools.findings": "Pools pools",
         "api.derivation": "derive",
         "models.estimator": "RandomFeatureClassifier RandomFeatureEnsemble",
         "plotting.abc_regions": "plot_abc_regions",
         "plotting.maps": "plot_curve plot_decomposition plot_k_against_ridge plot_phase_map",
         "plotting.plans": "plot_plan",
+        "plotting.pools": "plot_pools",
         "symbolic.activation_moments": "moments",
         "symbolic.compiled": "to_jax",
         "symbolic.designs": "Ensemble Member",

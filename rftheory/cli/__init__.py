@@ -9,7 +9,7 @@ import typer
 
 from rftheory._version import __version__
 from rftheory.analysis.values import checked_model
-from rftheory.cli import figures, formulas, mixtures, numbers, parametrizations, prediction, studies
+from rftheory.cli import figures, formulas, mixtures, numbers, parametrizations, pools, prediction, studies
 from rftheory.core import spelling
 from rftheory.core.errors import UnitsFailed
 from rftheory.core.model import Model
@@ -24,6 +24,7 @@ numbers.BUILT_IN.add_to(app)
 app.command()(mixtures.mixture)
 app.command()(figures.figures)
 app.command()(prediction.predict)
+app.command()(pools.pools)
 app.command()(parametrizations.abc)
 app.command()(studies.run)
 app.command()(studies.report)

@@ -2,12 +2,14 @@
 
 import json
 import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rftheory.core import files
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
@@ -26,6 +28,11 @@ def as_json(document: Any) -> str:
     return json.dumps(strict(document), allow_nan=False)
 
 
+def as_records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """For JSON, where a value that does not apply is null."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def write_text(text: str, destination: Path) -> None:
     with files.replacing(destination) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
@@ -37,3 +44,17 @@ def write_figure(figure: "Figure", destination: Path) -> None:
     # Publishers' checks reject the Type 3 fonts that Matplotlib embeds by default.
     with files.replacing(destination) as temporary, matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(temporary, dpi=200)
+
+
+def write_each(
+    destinations: Iterable[Path], document: Any, table: "pd.DataFrame", draw: Callable[[], "Figure"]
+) -> None:
+    """A .json gets the document, a .csv the table, and an image the figure."""
+    for destination in destinations:
+        if destination.suffix.lower() == ".json":
+            write_text(as_json(document), destination)
+        elif destination.suffix.lower() == ".csv":
+            text = table.assign(format_version=1).to_csv(lineterminator="\n")
+            write_text(text.rstrip(), destination)
+        else:
+            write_figure(draw(), destination)

@@ -174,18 +174,10 @@ def predict(
             )
             print(plan_text.check_table(checked, plan.tuned))
 
-    for destination in destinations:
-        if destination.suffix.lower() == ".json":
-            output.write_text(output.as_json(document), destination)
-        elif destination.suffix.lower() == ".csv":
-            output.write_text(
-                plan.table.assign(format_version=1).to_csv(lineterminator="\n").rstrip(),
-                destination,
-            )
-        else:
-            from rftheory.plotting.plans import prediction_figure
+    def figure() -> Any:
+        from rftheory.plotting.plans import prediction_figure
 
-            output.write_figure(
-                prediction_figure(loaded.name, spectrum, plan, checked), destination
-            )
+        return prediction_figure(loaded.name, spectrum, plan, checked)
+
+    output.write_each(destinations, document, plan.table, figure)
     print(output.as_json(document) if json else "".join(f"\nwrote {path}" for path in destinations))

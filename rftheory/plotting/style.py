@@ -4,6 +4,7 @@ import math
 import re
 import string
 from collections.abc import Iterable
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,6 +22,8 @@ LABELS = {name: f"${entry.symbol}$" for name, entry in TABLE.items() if entry.sy
 # From the Okabe–Ito palette, which colour-blind readers can tell apart.
 TERM_COLOURS = {"bias": "#0072B2", "samp": "#009E73", "init": "#CC79A7", "noise": "#E69F00"}
 GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
+_SERIES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "black")
+_MARKERS = "os^Dv*"
 _CHARACTER = 0.48
 _UNREMARKABLE = {
     ("nonlinear", 0),
@@ -28,6 +31,19 @@ _UNREMARKABLE = {
     ("readout_variance", 0),
     ("batch_size", math.inf),
 }
+
+
+def series_style(number: int) -> dict[str, Any]:
+    return {"color": _SERIES[number % len(_SERIES)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+
+def count_axis(ax: Axes, label: str) -> None:
+    """A logarithmic x axis whose ticks read 20k, 50k, 100k."""
+    ax.set(xscale="log", xlabel=label)
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
+    ax.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

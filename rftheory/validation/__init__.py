@@ -18,6 +18,7 @@ from rftheory.validation.networks.mlps.probes import feature_quality
 from rftheory.validation.networks.mlps.scaling import width_scaling
 from rftheory.validation.networks.mlps.split import abc_split
 from rftheory.validation.networks.mlps.uncertainty import ensemble_uncertainty
+from rftheory.validation.networks.own_training import train_pools
 from rftheory.validation.ridge.finite_size import finite_size
 from rftheory.validation.ridge.learners import bias_variance
 from rftheory.validation.ridge.simulations import PAPER_SETTINGS, simulate_ridge, simulate_sgd
@@ -62,6 +63,7 @@ __all__ = [
     "simulate_ridge",
     "simulate_sgd",
     "spectrum_of",
+    "train_pools",
     "verdicts",
     "width_scaling",
 ]

@@ -15,6 +15,7 @@ from rftheory.validation.networks.mlps.probes import FeatureStudy
 from rftheory.validation.networks.mlps.scaling import ScalingStudy
 from rftheory.validation.networks.mlps.split import SplitStudy
 from rftheory.validation.networks.mlps.uncertainty import UncertaintyStudy
+from rftheory.validation.networks.own_training import TrainingSettings, TrainingStudy
 from rftheory.validation.ridge.finite_size import FiniteSizeStudy
 from rftheory.validation.ridge.settings import FiniteSizeSettings, RidgeSettings, SgdSettings
 from rftheory.validation.ridge.simulations import RidgeStudy, SgdStudy
@@ -43,6 +44,7 @@ KINDS: dict[str, Kind] = {
         Kind(UncertaintyStudy, abc.UncertaintySettings, curve_report.report),
         Kind(SplitStudy, abc.SplitSettings, split_report.report),
         Kind(DeepStudy, DeepSettings, split_report.report),
+        Kind(TrainingStudy, TrainingSettings, split_report.report_on_pools),
     )
 }
 

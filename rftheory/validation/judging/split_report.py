@@ -6,39 +6,50 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from rftheory.analysis.pools.comparison import MISMATCH, verdict_of
+from rftheory.analysis.pools.findings import Pools
+from rftheory.analysis.pools.losses import LABELS, squared_metric
 from rftheory.validation.judging import summaries
 from rftheory.validation.judging.reports import Report, describe
-from rftheory.validation.networks.budgets import MISMATCH
-from rftheory.validation.networks.pools import squared_metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_LABELS = {
-    "error": "classification error",
-    "nll": "negative log-likelihood",
-    "brier": "Brier score",
-    "mse": "squared error",
-    "angular_error": "angular error (degrees)",
-}
-
 
 def verdicts(result: xr.Dataset) -> pd.DataFrame:
-    """A row for each split and metric: advantage, disadvantage, undecided or diverged."""
+    """A row for each split and metric: advantage, disadvantage, undecided or diverged.
+
+    Only a squared error splits into a gain and a cost, so those are NaN for the other metrics.
+    """
+    if isinstance(result, xr.Dataset) and "best_k" in result:
+        return Pools(result).table
     if not isinstance(result, xr.Dataset) or "chi_margin" not in result:
-        raise ValueError("result must come from deep_split or abc_split")
+        raise ValueError("result must come from deep_split, abc_split or train_pools")
     names = ["test", "train", "chi", "chi_margin", "ensemble_gain", "shrinkage_cost", "seconds"]
     single = result[["test", "train", "seconds", "parameters"]].reset_coords().sel(k=1, drop=True)
     cells = result[names].assign(
         {f"single_{n}": single[n] for n in ("test", "train", "seconds", "parameters")}
     )
     table = cells.drop_sel(k=1).to_dataframe(list(result.chi.dims)).reset_index()
-    signs = [table.chi.isna(), table.chi > table.chi_margin, table.chi < -table.chi_margin]
+    is_other = table.metric != squared_metric(result.metric.values)
+    table.loc[is_other, ["ensemble_gain", "shrinkage_cost"]] = np.nan
     return table.assign(
         is_mismatched=abs(table.mismatch) > MISMATCH,
-        verdict=np.select(signs, ["diverged", "advantage", "disadvantage"], "undecided"),
+        verdict=verdict_of(table.chi, table.chi_margin, "diverged"),
     )
+
+
+def report_on_pools(result: xr.Dataset) -> Report:
+    """For a study of the user's own training function."""
+    found = Pools(result)
+
+    def figure() -> "Figure":
+        from rftheory.plotting.pools import pools_figure
+
+        return pools_figure(found)
+
+    return Report(describe(result), repr(found), "not judged", {"splits": found.table}, figure)
 
 
 def report(result: xr.Dataset) -> Report:
@@ -70,7 +81,7 @@ def report(result: xr.Dataset) -> Report:
     )
     for metric, rows in table.groupby("metric", sort=False):
         parts.append(
-            f"{_LABELS[metric]}, one model / K members:\n"
+            f"{LABELS[metric]}, one model / K members:\n"
             + shown(
                 rows,
                 place,
@@ -81,7 +92,7 @@ def report(result: xr.Dataset) -> Report:
             )
         )
     parts.append(
-        f"χ for the {_LABELS[squared]} as gain − cost, and the time to train:\n"
+        f"χ for the {LABELS[squared]} as gain − cost, and the time to train:\n"
         + shown(
             table[table.metric == squared],
             place,
@@ -130,7 +141,7 @@ def _draw_scores(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str
                 markersize=10,
                 label=f"budget off by over {MISMATCH:.0%}",
             )
-    ax.set_ylabel(_LABELS[metric])
+    ax.set_ylabel(LABELS[metric])
 
 
 def _draw_advantage(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str) -> None:
@@ -146,7 +157,7 @@ def _draw_advantage(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: 
             **summaries.style_of(number),
         )
     ax.axhline(0, color="grey", linewidth=0.6)
-    ax.set_ylabel(f"$\\chi_K$ for the {_LABELS[metric]}")
+    ax.set_ylabel(f"$\\chi_K$ for the {LABELS[metric]}")
 
 
 def _figure(result: xr.Dataset) -> "Figure":

@@ -12,9 +12,6 @@ from rftheory.symbolic.parametrization import Parametrization
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "black")
-_MARKERS = "os^Dv*"
-
 
 def parametrizations_of(result: xr.Dataset) -> dict[str, Parametrization]:
     stored = dict(json.loads(result.attrs["study"])["parametrizations"])
@@ -22,7 +19,9 @@ def parametrizations_of(result: xr.Dataset) -> dict[str, Parametrization]:
 
 
 def style_of(number: int) -> dict[str, Any]:
-    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+    from rftheory.plotting.style import series_style
+
+    return series_style(number)
 
 
 def set_width_axis(ax: "Axes", widths: np.ndarray) -> None:
@@ -54,8 +53,10 @@ def about_training(result: xr.Dataset) -> str:
         for row in gamma_table(result).itertuples()
     )
     search = f", by validation loss at width {study['search_width']}"
+    optimisers = {rule.optimiser for rule in parametrizations_of(result).values()}
+    method = " or ".join(sorted({"sgd": "SGD", "adam": "Adam"}[name] for name in optimisers))
     lines = [
-        f"{study['steps']:,} steps of SGD with batches of {study['batch_size']}, from "
+        f"{study['steps']:,} steps of {method} with batches of {study['batch_size']}, from "
         f"{study['samples']:,} rows.",
         f"γ{search if result.sizes['candidate'] > 1 else ''}: {chosen}.",
     ]

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Callable
 
-MISMATCH = 0.05
-"""An ensemble further than this from its budget is flagged."""
-
 
 def member_width(parameters_of: Callable[[int], int], width: int, k: int, step: int = 1) -> int:
     """The multiple of `step` at which K members come nearest, in ratio, to one model of `width`.

@@ -1,4 +1,4 @@
-"""Form disjoint ensembles from pools of trained members, and compare them at equal budgets."""
+"""Choose a study's pools for each budget, and compare their ensembles with the single models."""
 
 import itertools
 import warnings
@@ -8,137 +8,61 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import stats
 
+from rftheory.analysis.pools.losses import METRICS
+from rftheory.analysis.pools.scores import Pool, Score, advantage, gain_and_cost
 from rftheory.core.results import Floats
 from rftheory.validation.networks import budgets
 from rftheory.validation.running.estimates import Arrays
-
-METRICS = {
-    "classes": ("error", "nll", "brier"),
-    "numbers": ("mse",),
-    "gaze": ("mse", "angular_error"),
-}
-"""For each kind of target."""
-
-
-def squared_metric(metrics: Iterable[str]) -> str:
-    """The one that splits into bias and variance."""
-    return "brier" if "brier" in metrics else "mse"
 
 
 def checked_ks(ks: Sequence[int], pool: int) -> list[int]:
     found = sorted({1, *ks})
     if len(found) < 2:
         raise ValueError("ks needs a K above 1, to compare with the single model")
-    if pool < 2 * found[-1]:
+    if pool <= found[-1]:
         raise ValueError(
-            f"trials is the pool of members at each width, and two disjoint ensembles of "
-            f"{found[-1]} need {2 * found[-1]}; got {pool}"
+            f"trials is the pool of members at each width, and an interval for ensembles of "
+            f"{found[-1]} needs at least {found[-1] + 1}; got {pool}"
         )
     return found
 
 
-def _direction(pitch_and_yaw: Floats) -> Floats:
-    pitch, yaw = pitch_and_yaw.T
-    return np.stack([np.cos(pitch) * np.sin(yaw), np.sin(pitch), np.cos(pitch) * np.cos(yaw)], 1)
-
-
-def losses(predictions: Floats, targets: Floats, kind: str) -> Floats:
-    """(metric, row). Squared errors are summed over the outputs, and angles are in degrees."""
-    squared = np.sum((predictions - targets) ** 2, axis=1)
-    if kind == "classes":
-        right = np.maximum(np.sum(predictions * targets, axis=1), np.finfo(np.float32).tiny)
-        return np.stack([predictions.argmax(1) != targets.argmax(1), -np.log(right), squared])
-    if kind == "numbers":
-        return squared[None]
-    chord = np.linalg.norm(_direction(predictions) - _direction(targets), axis=1)
-    return np.stack([squared, np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1)))])
-
-
 @dataclass(frozen=True)
-class Scores:
-    """Of a pool's disjoint ensembles. All but `seconds` are NaN if a member diverged."""
+class _Trained:
+    """A pool on the test rows and on the training rows."""
 
-    test: Floats
-    """(ensemble, metric)"""
-    train: Floats
-    by_row: Floats
-    """(metric, test row), averaged over the ensembles."""
-    variance: float
-    """Of an ensemble's prediction across seeds, summed over the outputs."""
+    test: Pool
+    train: Pool
     seconds: float
     diverged: int
 
-
-def score_pool(
-    members: Iterable[Arrays], k: int, targets: Mapping[str, Floats], kind: str
-) -> Scores:
-    """Members are read one at a time, so memory does not grow with the pool.
-
-    Each holds its `test` and `train` predictions: probabilities, for classes.
-    """
-    sums: dict[str, Any] = dict.fromkeys(targets, 0.0)
-    means: dict[str, list[Floats]] = {split: [] for split in targets}
-    by_row: Any = 0.0
-    centre: Any = 0.0
-    squares, seconds, diverged = 0.0, [], 0
-    for number, member in enumerate(members, 1):
-        is_lost = bool(member["diverged"])
-        diverged += is_lost
-        seconds.append(float(member["seconds"]))
-        for split in sums:
-            sums[split] += np.where(is_lost, np.nan, member[split]).astype(np.float64) / k
-        if number % k:
-            continue
-        found = {split: losses(sums[split], targets[split], kind) for split in sums}
-        for split, values in found.items():
-            means[split].append(values.mean(axis=1))
-        by_row, change = by_row + found["test"], sums["test"] - centre
-        centre = centre + change / (number // k)
-        squares += np.sum(change * (sums["test"] - centre)) / len(change)
-        sums = dict.fromkeys(targets, 0.0)
-    count, lost = len(means["test"]), np.nan if diverged else 1.0
-    test, train = (lost * np.array(means[split]) for split in ("test", "train"))
-    variance = lost * squares / (count - 1)
-    return Scores(test, train, lost * by_row / count, variance, float(np.median(seconds)), diverged)
+    @classmethod
+    def of(cls, units: Iterable[Arrays], targets: Mapping[str, Floats], kind: str) -> "_Trained":
+        members = list(units)
+        diverged = sum(bool(member["diverged"]) for member in members)
+        # A pool with a diverged member is scored as if perfect, and its scores are then blanked.
+        test, train = (
+            Pool(np.array([targets[n] if diverged else m[n] for m in members]), targets[n], kind)
+            for n in ("test", "train")
+        )
+        return cls(test, train, float(np.median([m["seconds"] for m in members])), diverged)
 
 
-def advantage(single: Scores, split: Scores) -> tuple[Floats, Floats]:
-    """χ for each metric, and the half-width of its 95% interval, by Welch and Satterthwaite.
-
-    It counts the seeds of both pools, and the test set, whose error no number of seeds shows.
-    """
-    samples = (single.test, split.test, (single.by_row - split.by_row).T)
-    variances = np.array([sample.var(axis=0, ddof=1) / len(sample) for sample in samples])
-    freedoms, total = np.array([[len(sample) - 1] for sample in samples]), variances.sum(axis=0)
-    shares = variances / np.where(total > 0, total, 1)
-    freedom = 1 / np.maximum(np.sum(shares**2 / freedoms, axis=0), 1e-9)
-    return single.test.mean(axis=0) - split.test.mean(axis=0), stats.t.ppf(
-        0.975, freedom
-    ) * np.sqrt(total)
-
-
-def _cell(single: Scores, split: Scores, kind: str) -> dict[str, Any]:
-    chi, margin = advantage(single, split)
-    squared, gain = (
-        METRICS[kind].index(squared_metric(METRICS[kind])),
-        single.variance - split.variance,
+def _cell(single: _Trained, single_score: Score, split: _Trained, k: int) -> dict[str, Any]:
+    test, train = single_score if k == 1 else split.test.score(k), split.train.score(k)
+    bias, variance = split.test.terms.mean
+    own = {"test": test.mean, "test_sd": test.spread, "train": train.mean, "train_sd": train.spread}
+    own |= {"bias": bias, "variance": variance / k}
+    names = ("chi", "chi_margin", "ensemble_gain", "shrinkage_cost")
+    values = (*advantage(single_score, test), *gain_and_cost(single.test, split.test, k))
+    lost = np.nan if split.diverged else 1
+    either_lost = np.nan if single.diverged else lost
+    return (
+        {name: lost * value for name, value in own.items()}
+        | {name: either_lost * value for name, value in zip(names, values, strict=True)}
+        | {"seconds": split.seconds, "diverged": split.diverged}
     )
-    return {
-        "test": split.test.mean(axis=0),
-        "test_sd": split.test.std(axis=0, ddof=1),
-        "train": split.train.mean(axis=0),
-        "train_sd": split.train.std(axis=0, ddof=1),
-        "chi": chi,
-        "chi_margin": margin * (single is not split),
-        "bias": split.test[:, squared].mean() - split.variance,
-        "variance": split.variance,
-        "ensemble_gain": gain,
-        "shrinkage_cost": gain - chi[squared],
-        "seconds": split.seconds,
-        "diverged": split.diverged,
-    }
 
 
 @dataclass(frozen=True)
@@ -180,11 +104,11 @@ class Splits:
         """`pool_of(index, width)` gives the members for the label with that index."""
         cells = []
         for index, row in itertools.product(range(len(labels)), self.member_widths.tolist()):
-            scores = [
-                score_pool(pool_of(index, w), k, targets, kind)
-                for w, k in zip(row, self.ks, strict=True)
-            ]
-            cells += [_cell(scores[0], split, kind) for split in scores]
+            single = _Trained.of(pool_of(index, row[0]), targets, kind)
+            score = single.test.score(1)
+            for width, k in zip(row, self.ks, strict=True):
+                split = single if k == 1 else _Trained.of(pool_of(index, width), targets, kind)
+                cells.append(_cell(single, score, split, k))
         dims, shape = (axis, "width", "k"), (len(labels), *self.member_widths.shape)
         result = xr.Dataset(
             {

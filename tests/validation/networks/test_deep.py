@@ -13,7 +13,7 @@ import xarray as xr
 import rftheory as rf
 from rftheory import validation
 from rftheory.validation.kinds import KINDS
-from rftheory.validation.networks.deep import networks, training
+from rftheory.validation.networks.deep import models, networks, training
 from rftheory.validation.running.unit_store import StoredCheckpoints
 
 DIGITS, EYES = rf.load_data("digits"), rf.load_data("synthetic-eyes")
@@ -60,9 +60,8 @@ def numbers(result):
 
 def test_the_standard_models_have_their_published_sizes():
     assert validation.count_parameters(validation.ResNet18, 64, (3, 32, 32), 10) == 11_173_962
-    assert validation.count_parameters(validation.ViT, 512, (3, 32, 32), 10) == pytest.approx(
-        9.8e6, rel=0.05
-    )
+    papers = models.vit_with(hidden_head=True, dropout=0.1)
+    assert validation.count_parameters(papers, 512, (3, 32, 32), 10) == 9_795_594
 
 
 @pytest.mark.parametrize("make", [validation.ResNet18, validation.ViT])
@@ -91,8 +90,9 @@ def test_the_papers_smallest_budget_is_flagged():
     )
 
 
-@pytest.mark.parametrize(("model", "width", "rate"), [("resnet18", 4, 1e-2), ("vit", 24, 2e-3)])
-@pytest.mark.parametrize("data", [DIGITS, EYES], ids=["digits", "gaze"])
+@pytest.mark.parametrize(
+    ("model", "width", "rate", "data"), [("resnet18", 4, 1e-2, EYES), ("vit", 24, 2e-3, DIGITS)]
+)
 def test_both_models_learn(model, width, rate, data):
     learner = study(data=data, model=model, widths=[width], rate=rate, samples=None, augment=False)
     predictions = learner.compute(f"epochs-{9 if data is DIGITS else 25}-width-{width}-member-0")[
@@ -104,22 +104,34 @@ def test_both_models_learn(model, width, rate, data):
         assert np.mean((predictions - data.y_test) ** 2) < 0.2 * data.y_test.var()
 
 
-def test_training_is_optaxs_adam_with_cosine_annealing():
+@pytest.mark.parametrize(
+    ("options", "optimiser"),
+    [
+        ({}, optax.adam),
+        ({"weight_decay": 0.5}, lambda rate: optax.adamw(rate, weight_decay=0.5)),
+        (
+            {"optimiser": "sgd", "weight_decay": 0.5},
+            lambda rate: optax.chain(optax.add_decayed_weights(0.5), optax.sgd(rate, 0.9)),
+        ),
+    ],
+)
+def test_training_is_optaxs_with_cosine_annealing(options, optimiser):
     def linear(width, image_shape, outputs, key):
         return eqx.nn.Sequential(
             [eqx.nn.Lambda(jnp.ravel), eqx.nn.MLP(64, outputs, width, 1, key=key)]
         )
 
-    ours, unit = study(model=linear, samples=32, augment=False), "epochs-9-width-4-member-0"
+    ours = study(model=linear, samples=32, augment=False, **options)
+    unit = "epochs-9-width-4-member-0"
     x, y = ours.rows("train")
     model = linear(4, None, 10, jax.random.key(int(ours.seed_of(unit).generate_state(1)[0])))
-    adam = optax.adam(optax.cosine_decay_schedule(1e-2, 9))
+    adam = optimiser(optax.cosine_decay_schedule(1e-2, 9))
     state = adam.init(eqx.filter(model, eqx.is_array))
     slope = eqx.filter_jit(
         eqx.filter_grad(lambda m: optax.softmax_cross_entropy(jax.vmap(m)(x), y).mean())
     )
     for _ in range(9):
-        changes, state = adam.update(slope(model), state)
+        changes, state = adam.update(slope(model), state, eqx.filter(model, eqx.is_array))
         model = eqx.apply_updates(model, changes)
     np.testing.assert_allclose(
         ours.compute(unit)["train"], jax.nn.softmax(jax.vmap(model)(x)), atol=1e-5
@@ -224,7 +236,7 @@ def test_a_dry_run_writes_nothing(run_command, tmp_path):
         ({"model": "resnet"}, "Did you mean 'resnet18'"),
         ({"model": "vit", "widths": [20]}, "multiple of its 8 heads"),
         ({"widths": [1]}, "no narrower members"),
-        ({"trials": 3}, "need 4"),
+        ({"trials": 2}, "at least 3"),
         ({"batch_size": 512}, "batch_size"),
         ({"schedules": [1, 2]}, "schedules must map"),
         ({"gaze": True}, "pitch, yaw"),

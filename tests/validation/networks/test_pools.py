@@ -1,9 +1,11 @@
-"""Ensembles formed from pools of predictions, against values known in closed form."""
+"""Studies of pools: their comparison against known values, and the user's own training."""
+
+from functools import partial
 
 import numpy as np
 import pytest
-from sklearn import metrics
 
+import rftheory as rf
 from rftheory import validation
 from rftheory.validation.networks import budgets, pools
 
@@ -48,25 +50,6 @@ def test_verdicts(shift, verdict):
     assert row.chi == pytest.approx(row.ensemble_gain - row.shrinkage_cost)
 
 
-def test_a_classifiers_ensembles_are_disjoint_means_of_probabilities():
-    rng = np.random.default_rng(0)
-    members, labels = rng.dirichlet(np.ones(3), (5, 40)), rng.integers(0, 3, 40)
-    stored = ({"test": p, "train": p, "seconds": 1, "diverged": False} for p in members)
-    targets = dict.fromkeys(("test", "train"), np.eye(3)[labels])
-    scores = pools.score_pool(stored, 2, targets, "classes")
-    for found, mean in zip(scores.test, (members[:2].mean(0), members[2:4].mean(0)), strict=True):
-        error, squared = (
-            1 - metrics.accuracy_score(labels, mean.argmax(1)),
-            metrics.mean_squared_error(targets["test"], mean),
-        )
-        assert found == pytest.approx([error, metrics.log_loss(labels, mean), 3 * squared])
-
-
-def test_angular_error_is_the_angle_between_directions():
-    predicted, true = np.radians([[[0, 30], [60, 0], [10, 20]], [[0, -15], [60, 180], [10, 20]]])
-    assert pools.losses(predicted, true, "gaze")[1] == pytest.approx([45, 60, 0])
-
-
 @pytest.mark.parametrize("step", [1, 8])
 def test_the_member_width_is_the_best_of_all(step):
     def count(width):
@@ -78,3 +61,32 @@ def test_the_member_width_is_the_best_of_all(step):
                 range(step, width + 1, step), key=lambda w: abs(np.log(k * count(w) / count(width)))
             )
             assert budgets.member_width(count, width, k, step) == best
+
+
+def random_features(width, seed, data, ridge=10.0):
+    theta = np.random.default_rng(seed).standard_normal((data.x.shape[1], width))
+    train, test = (np.tanh(x @ theta / 8) for x in (data.x, data.x_test))
+    return test @ np.linalg.solve(train.T @ train + ridge * np.eye(width), train.T @ data.y), width
+
+
+def test_a_training_function_resumes_and_is_analysed_as_saved_predictions_are(tmp_path):
+    data, out = rf.load_data("digits"), tmp_path / "own.nc"
+    given = {"train": random_features, "data": data, "returns": "values", "trials": 3, "out": out}
+    validation.train_pools(**given, widths=[10, 20])
+    first = tmp_path / "own.nc.units" / "width-10-member-0.npz"
+    written = first.stat().st_mtime_ns
+    result = validation.train_pools(**given, widths=[10, 20, 40])
+    assert first.stat().st_mtime_ns == written
+    members = [np.load(path)["test"] for path in first.parent.glob("width-20-*")]
+    expected = rf.pools({20: members}, data.y_test, kind="values").test
+    np.testing.assert_allclose(result.test.sel(parameters=[20]), expected)
+    report = validation.report(validation.load_result(out))
+    assert len(report.tables["splits"]) == len(report.figure().axes) == 3
+    for change, message in (
+        ({"train": partial(random_features, ridge=1)}, "another train"),
+        ({"returns": None, "out": None}, "returns='values'"),
+        ({"train": lambda width, seed, data: data.y_test, "out": None}, "two things"),
+        ({"train": lambda w, seed, data: random_features(w, 0, data), "out": None}, "its own seed"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            validation.train_pools(**given | change, widths=[10, 20, 40])

@@ -78,7 +78,7 @@ class DeepSettings(Settings):
     ks: Counts = (1, 2)
     """The numbers of members."""
     trials: Trials = 16
-    """The pool of members at each width, at least 2K."""
+    """The pool of members at each width, which must exceed K."""
     rate: Positive | None = None
     """The first rate. By default Adam has the paper's for the model, or 1e-3, and SGD has 0.1."""
     optimiser: Annotated[str, checked_by(_optimiser)] = "adam"

@@ -1,0 +1,68 @@
+"""Plots of measured pools."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rftheory.analysis.pools.findings import Pools
+from rftheory.analysis.pools.losses import LABELS
+from rftheory.core.errors import unknown_name
+from rftheory.plotting.style import TERM_COLOURS, axes_or_new, count_axis, series_style
+
+
+def plot_pools(pools: Pools, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """The test score against the parameters of all K members. The lowest curve is the best split."""
+    if not isinstance(pools, Pools):
+        raise ValueError("pools must be what rftheory.pools returns")
+    metrics = pools.test.metric.values.tolist()
+    if (metric := metric or metrics[0]) not in metrics:
+        raise ValueError(unknown_name("metric", metric, metrics))
+    ax = axes_or_new(ax)
+    for number, k in enumerate(pools.test.k.values):
+        curve = pools.test.sel(metric=metric, k=k).dropna("parameters")
+        if curve.size:
+            ax.plot(k * curve.parameters, curve, label=f"$K = {k}$", **series_style(number))
+    count_axis(ax, "parameters of all the members, $P$")
+    ax.set_ylabel(LABELS[metric])
+    ax.legend()
+    return ax
+
+
+def _draw_advantage(ax: Axes, pools: Pools) -> None:
+    metric, table = str(pools.test.metric.values[0]), pools.table
+    for number, k in enumerate(pools.test.k.values):
+        rows = table[(table.metric == metric) & (table.k == k) & np.isfinite(table.chi)]
+        if len(rows):
+            margins = rows.chi_margin.replace(np.inf, np.nan)
+            style = series_style(number) | {"capsize": 3, "label": f"$\\chi_{{{k}}}$"}
+            ax.errorbar(rows.budget, rows.chi, margins, **style)
+            ax.legend()
+    ax.axhline(0, color="grey", linewidth=0.6)
+    count_axis(ax, "budget $P$")
+    ax.set_ylabel(f"$\\chi_K$ for the {LABELS[metric]}, with 95% intervals")
+
+
+def _draw_laws(ax: Axes, pools: Pools) -> None:
+    found = pools.dataset
+    sizes = np.geomspace(found.parameters.item(0), 4 * found.parameters.item(-1), 80)
+    for term, (name, colour) in enumerate((("bias", "bias"), ("variance", "init"))):
+        ax.plot(found.parameters, found[name], "o", color=TERM_COLOURS[colour], label=name)
+        if pools.laws is not None:
+            draws = pools.laws.terms(sizes)[term]
+            ax.plot(sizes, draws[0], color=TERM_COLOURS[colour])
+            band = np.quantile(draws, [0.025, 0.975], axis=0)
+            ax.fill_between(sizes, *band, color=TERM_COLOURS[colour], alpha=0.2, linewidth=0)
+    ax.set_xlim(sizes[0] / 1.3, sizes[-1])
+    ax.set_ylim(bottom=0)
+    count_axis(ax, "one member's parameters")
+    ax.set_ylabel(f"parts of one member's {LABELS[pools.squared_metric]}")
+    ax.legend()
+
+
+def pools_figure(pools: Pools) -> Figure:
+    figure = Figure(figsize=(14, 4.2), layout="constrained")
+    scores, advantage, laws = figure.subplots(1, 3)
+    plot_pools(pools, ax=scores)
+    _draw_advantage(advantage, pools)
+    _draw_laws(laws, pools)
+    return figure
