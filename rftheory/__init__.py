@@ -2,50 +2,50 @@
 
 from typing import TYPE_CHECKING
 
-from rftheory import analysis, kernels
 from rftheory._version import __version__
-from rftheory.activations.resolution import Activation
-from rftheory.activations.resolution import resolve as activation
-from rftheory.analysis.maps import load_map, save_map
-from rftheory.api.conventions import convert_ridge
-from rftheory.api.gaussian import (
-    advantage,
-    anova,
-    boundary,
-    mixture,
-    mixture_model,
-    optimal_k,
-    optimal_ridge,
-    optimal_subsample,
-    optimal_time,
-    phase,
-    phase_map,
-    risk,
-    sign_changes,
-    tuned_advantage,
-)
-from rftheory.api.records import (
-    OptimalK,
-    OptimalRidge,
-    OptimalSubsample,
-    OptimalTime,
-    TunedAdvantage,
-)
-from rftheory.api.spectrum import Spectrum
-from rftheory.api.training import SGD
-from rftheory.core.errors import PredictionWarning
 from rftheory.core.exports import on_demand
-from rftheory.core.model import Model
-from rftheory.core.parameters import Output, Parameter
-from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError, TrainedRisk
-from rftheory.data import Data, load_data
-from rftheory.models.gaussian import GAUSSIAN
 
 if TYPE_CHECKING:
+    from rftheory import analysis, kernels
+    from rftheory.activations.resolution import Activation
+    from rftheory.activations.resolution import resolve as activation
+    from rftheory.analysis.maps import load_map, save_map
     from rftheory.analysis.plan import Plan
     from rftheory.analysis.pools.findings import Pools, pools
+    from rftheory.api.conventions import convert_ridge
     from rftheory.api.derivation import derive
+    from rftheory.api.gaussian import (
+        advantage,
+        anova,
+        boundary,
+        mixture,
+        mixture_model,
+        optimal_k,
+        optimal_ridge,
+        optimal_subsample,
+        optimal_time,
+        phase,
+        phase_map,
+        risk,
+        sign_changes,
+        tuned_advantage,
+    )
+    from rftheory.api.records import (
+        OptimalK,
+        OptimalRidge,
+        OptimalSubsample,
+        OptimalTime,
+        TunedAdvantage,
+    )
+    from rftheory.api.spectrum import Spectrum
+    from rftheory.api.training import SGD
+    from rftheory.core.errors import PredictionWarning
+    from rftheory.core.model import Model
+    from rftheory.core.parameters import Output, Parameter
+    from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError, TrainedRisk
+    from rftheory.data import Data, load_data
     from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble
+    from rftheory.models.gaussian import GAUSSIAN
     from rftheory.plotting.abc_regions import plot_abc_regions
     from rftheory.plotting.maps import (
         plot_curve,
@@ -123,10 +123,26 @@ __all__ = [
     "tuned_advantage",
 ]
 
-# SymPy, pandas, scikit-learn and Matplotlib are imported only by those who use them.
+# Each library is imported on first use, so the command can catch Ctrl-C from its first moment.
 __getattr__ = on_demand(
     __name__,
     {
+        "activations.resolution": "Activation activation=resolve",
+        "analysis": "analysis=",
+        "analysis.maps": "load_map save_map",
+        "api.conventions": "convert_ridge",
+        "api.gaussian": "advantage anova boundary mixture mixture_model optimal_k optimal_ridge "
+        "optimal_subsample optimal_time phase phase_map risk sign_changes tuned_advantage",
+        "api.records": "OptimalK OptimalRidge OptimalSubsample OptimalTime TunedAdvantage",
+        "api.spectrum": "Spectrum",
+        "api.training": "SGD",
+        "core.errors": "PredictionWarning",
+        "core.model": "Model",
+        "core.parameters": "Output Parameter",
+        "core.results": "Advantage Anova Mixture Risk StandardError TrainedRisk",
+        "data": "Data load_data",
+        "kernels": "kernels=",
+        "models.gaussian": "GAUSSIAN",
         "analysis.plan": "Plan",
         "analysis.pools.findings": "Pools pools",
         "api.derivation": "derive",

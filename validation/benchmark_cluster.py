@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from rftheory import validation
-from rftheory.validation.running import cluster
+from rftheory.validation.running import clients
 from rftheory.validation.running.study import Study
 from validation.measure import report
 
@@ -54,7 +54,7 @@ def run() -> list[bool]:
 
     met, times = [flatness("in-process")], {}
     for count in (1, 2):
-        with cluster.local(count) as client:
+        with clients.local(count) as client:
             for core, worker in zip(os.sched_getaffinity(0), client.nthreads(), strict=False):
                 client.run(os.sched_setaffinity, 0, [core], workers=[worker])
             # Each worker compiles once, which a long study does not notice.

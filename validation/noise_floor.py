@@ -14,7 +14,7 @@ import rftheory as rf
 from validation.table_accuracy import load
 
 TABLES = ("randhie.csv", "fair.csv", "diamonds.csv", "txhousing.csv")
-ROWS, SEEDS = 500, 4
+ROWS, SEEDS = 500, 3
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
@@ -25,7 +25,7 @@ if __name__ == "__main__":
             shuffled = np.random.default_rng(seed).permutation(y)
             spectrum = rf.Spectrum.from_data(x, shuffled, max_samples=ROWS, seed=seed)
             for factor in (1, 10, 100):
-                plan = spectrum.plan(ROWS // 2, factor * ROWS, max_k=100)
+                plan = spectrum.plan(ROWS // 2, factor * ROWS, max_k=30)
                 best = plan.table.tuned_total[plan.recommended_k] / y.var()
                 found.append({"data": name, "N/M": factor, "best": best, "k": plan.recommended_k})
     print(pd.DataFrame(found).groupby(["N/M", "data"]).agg(["min", "max"]).round(4))

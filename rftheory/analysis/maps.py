@@ -113,10 +113,10 @@ def save_map(dataset: "xr.Dataset", path: str | os.PathLike[str]) -> None:
     destination = files.checked_destination(path, SUFFIXES)
     if not isinstance(dataset, xr.Dataset) or "format_version" not in dataset.attrs:
         raise ValueError("dataset must come from phase_map; to keep one variable, pass ds[['chi']]")
-    with files.replacing(destination) as temporary:
-        if temporary.suffix == ".nc":
-            dataset.to_netcdf(temporary, engine="h5netcdf")
-        else:
+    if destination.suffix.lower() == ".nc":
+        files.write_netcdf(dataset, destination)
+    else:
+        with files.replacing(destination) as temporary:
             _write_csv(dataset, temporary)
 
 

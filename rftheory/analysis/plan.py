@@ -213,6 +213,11 @@ class Plan:
                     else "The search keeps within your training budget."
                 )
             )
+        sums = getattr(self.spectrum, "row_sums", None)
+        if sums is not None and sums.floor > 0:
+            found.append(
+                "No fit clearly beats guessing the mean, so more rows are not credited with a gain."
+            )
         if self.is_plain:
             found.append("These figures use the plain spectrum, which treats all rows alike.")
         return found

@@ -1,5 +1,6 @@
 """The `rftheory` command."""
 
+import io
 import sys
 import warnings
 from functools import partial
@@ -9,7 +10,16 @@ import typer
 
 from rftheory._version import __version__
 from rftheory.analysis.values import checked_model
-from rftheory.cli import figures, formulas, mixtures, numbers, parametrizations, pools, prediction, studies
+from rftheory.cli import (
+    figures,
+    formulas,
+    mixtures,
+    numbers,
+    parametrizations,
+    pools,
+    prediction,
+    studies,
+)
 from rftheory.core import spelling
 from rftheory.core.errors import UnitsFailed
 from rftheory.core.model import Model
@@ -53,6 +63,8 @@ def main(argv: list[str] | None = None, *, model: Model | None = None) -> None:
     chosen = app if model is None else _new_app()
     if model is not None:
         numbers.ModelCommands(checked_model(model)).add_to(chosen)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *details, **more: printable(f"warning: {message}\n")
     try:
         with spelling.as_options():

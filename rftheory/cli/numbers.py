@@ -1,8 +1,10 @@
 """`rftheory risk` and `phase-map`, whose options come from the parameters of a model."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +12,7 @@ import typer
 
 import rftheory as rf
 from rftheory.cli import options, output
-from rftheory.core import evaluation, files
+from rftheory.core import checks, evaluation, files
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
 from rftheory.core.parameters import ANOVA, STEPS, Choice, Parameter
@@ -192,7 +194,11 @@ class ModelCommands:
         destinations = [
             files.checked_destination(p, output.IMAGE_SUFFIXES + DATA_SUFFIXES) for p in paths
         ]
-        model, given = self._read(texts, options.values, axes=2 - (both is not None))
+        axes = 2 - (both is not None)
+        _, sized = self._read(dict(texts), partial(options.values, is_built=False), axes)
+        sizes = {name: value.size for name, value in sized.items() if getattr(value, "ndim", 0)}
+        checks.check_cells(sizes, math.prod(sizes.values()) * (3 - axes))
+        model, given = self._read(texts, options.values, axes)
         if both is not None:
             flags = [n for n, entry in model.parameters.items() if isinstance(entry.default, bool)]
             if (flag := both.replace("-", "_")) not in flags:

@@ -42,8 +42,11 @@ def number(name: str, text: str) -> float:
         ) from None
 
 
-def values(parameter: Parameter, text: str) -> np.ndarray | str:
-    """A number, a list A,B,C, a range LOW:HIGH[:COUNT], or "optimal"."""
+def values(parameter: Parameter, text: str, is_built: bool = True) -> np.ndarray | str:
+    """A number, a list A,B,C, a range LOW:HIGH[:COUNT], or "optimal".
+
+    Unless `is_built`, a range only has the right size, and takes no memory.
+    """
     name, domain = parameter.name, parameter.domain_when(is_split=False)
     if text == "optimal":
         return text
@@ -61,6 +64,8 @@ def values(parameter: Parameter, text: str) -> np.ndarray | str:
         checks.MAX_CELLS,
         least=2,
     )
+    if not is_built:
+        return np.broadcast_to(low, int(min(count, high - low + 1) if domain.is_whole else count))
     if domain.is_whole:
         return (
             np.unique(np.geomspace(low, high, count).round()) if rest else np.arange(low, high + 1)

@@ -1,5 +1,6 @@
 """Write what the commands produce."""
 
+import io
 import json
 import math
 from collections.abc import Callable, Iterable
@@ -34,16 +35,16 @@ def as_records(table: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def write_text(text: str, destination: Path) -> None:
-    with files.replacing(destination) as temporary:
-        temporary.write_text(text + "\n", encoding="utf-8")
+    files.write(destination, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def write_figure(figure: "Figure", destination: Path) -> None:
     import matplotlib
 
     # Publishers' checks reject the Type 3 fonts that Matplotlib embeds by default.
-    with files.replacing(destination) as temporary, matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(temporary, dpi=200)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(image := io.BytesIO(), dpi=200, format=destination.suffix[1:].lower())
+    files.write(destination, image.getvalue())
 
 
 def write_each(

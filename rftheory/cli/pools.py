@@ -57,7 +57,9 @@ def pools(
     destinations = [files.checked_destination(path, suffixes) for path in chosen]
     budgets, counts = _numbers("budget", budget), _numbers("parameters", parameters)
     members: Any = _numbers("ks", ks)
-    found = rf.pools(*pool_files.read(paths, targets, counts), members, kind=kind, tolerance=tolerance)
+    found = rf.pools(
+        *pool_files.read(paths, targets, counts), members, kind=kind, tolerance=tolerance
+    )
     tables = {
         "test": found.test.to_dataframe().reset_index(),
         "table": found.table,

@@ -5,8 +5,7 @@ import shlex
 import sys
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,6 +55,9 @@ def run(
     workers: Annotated[
         int | None, typer.Option(help="Compute in this many local processes.")
     ] = None,
+    patience: Annotated[
+        float, typer.Option(help="The seconds to wait while a cluster has no workers.")
+    ] = 600,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the units, memory and time, and stop.")
     ] = False,
@@ -105,17 +107,19 @@ def run(
     with ExitStack() as stack:
         client, console = None, Console(stderr=True)
         if is_spread:
-            cluster = runner.cluster_module()
+            from rftheory.validation.running import clients, cluster
+
             client = stack.enter_context(
-                cluster.local(workers, device) if scheduler is None else cluster.connect(scheduler)
+                clients.connect(str(scheduler))
+                if workers is None
+                else clients.local(workers, device)
             )
             found_on = Counter(cluster.worker_devices(client, device))
             place = ", ".join(f"{count} × {name}" for name, count in found_on.items())
-            status = f"running on workers: {place}" if place else "waiting for workers to join"
+            status = f"running on workers: {place or 'none yet'}"
         else:
             status = f"running on {devices.environment()['device']}"
         print(status, file=sys.stderr)
-        stack.enter_context(_saying_what_is_kept())
         bar = stack.enter_context(
             Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
         )
@@ -126,6 +130,7 @@ def run(
             lambda done, total: bar.update(task, completed=done, total=total, visible=True),
             client=client,
             device=device,
+            patience=patience,
         )
     if json:
         print(output.as_json({"result": str(destination), **_record(result)}))
@@ -153,8 +158,15 @@ def report(
     destination = files.checked_destination(
         out or result.with_suffix(".png"), output.IMAGE_SUFFIXES
     )
-    said = validation.report(found)
-    output.write_figure(said.figure(), destination)
+    try:
+        said = validation.report(found)
+        figure = said.figure()
+    except (LookupError, AttributeError, TypeError) as error:
+        raise ValueError(
+            f"{result} lacks part of a result ({error!r:.80}), so it is damaged; delete it, and "
+            "run the study again, which reuses its units"
+        ) from error
+    output.write_figure(figure, destination)
     if json:
         rows = {
             name: json_text.loads(table.to_json(orient="records"))
@@ -167,22 +179,13 @@ def report(
     raise typer.Exit(int(said.outcome not in ("pass", "not judged")))
 
 
-@contextmanager
-def _saying_what_is_kept() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("interrupted; finished units are kept, and the same command resumes", file=sys.stderr)
-        raise
-
-
 def _setting(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
+    except (tomllib.TOMLDecodeError, RecursionError):
         raise ValueError(
             f"--set takes a line of TOML, such as widths=[64,128] or 'activation=\"tanh\"'; "
-            f"got {text!r}"
+            f"got {text!r:.200}"
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 Fixed sizes mean that a new shape never compiles. Pieces keep the intermediates in cache, and the
 memory at the size of the output. A large grid is cut into tiles, whose inputs stay a row, a column
-or one number; anything else is flattened and cut into chunks.
+or one number; anything else is flattened and cut into chunks. An accelerator gets far larger chunks.
 """
 
 import math
@@ -18,9 +18,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from rftheory.core import placement
 from rftheory.core.results import Floats
 
 SMALL_CHUNK, LARGE_CHUNK = 64, 8192
+DEVICE_CHUNK = 2**20
 MOST_SMALL = 8 * SMALL_CHUNK
 """Up to this many cells go in small chunks."""
 LEAST_TILED = 2**18
@@ -30,7 +32,7 @@ _TILE_ROWS = _BANDS * _BAND_ROWS
 _MOST_PADDING = 1.5
 _MOST_THREADS = min(os.cpu_count() or 1, 8)
 # Our own threads take a piece each, so XLA must not split the pieces again.
-_COMPILER_OPTIONS = {
+_COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
@@ -50,19 +52,22 @@ class Elementwise:
     def __call__(
         self, inputs: Sequence[Floats | float], shape: tuple[int, ...], *tables: Any
     ) -> list[Floats]:
-        is_tiled = math.prod(shape) >= LEAST_TILED and self._cell_cost == 1
+        device = placement.device_for((cells := math.prod(shape)) * self._cell_cost)
+        is_tiled = cells >= LEAST_TILED and self._cell_cost == 1 and device == placement.host()
         if is_tiled and (grid := _as_grid(inputs, shape)):
             return [output.reshape(shape) for output in self._in_tiles(grid, tables)]
-        outputs = self._in_chunks(inputs, shape, tables)
+        outputs = self._in_chunks(inputs, shape, tables, device)
         return [output.reshape(shape + output.shape[1:])[()] for output in outputs]
 
     def _in_chunks(
-        self, inputs: Sequence[Floats | float], shape: tuple[int, ...], tables: tuple[Any, ...]
-    ) -> list[Floats]:
-        cells = math.prod(shape)
-        chunk = SMALL_CHUNK if cells <= MOST_SMALL else LARGE_CHUNK
-        chunk = max(1, min(chunk, LARGE_CHUNK // self._cell_cost))
-        executable, own_axes = self._compiled(self._on_chunk, [(len(inputs), chunk)], tables)
+        self, inputs: Sequence[Floats | float], shape: tuple[int, ...], tables: tuple[Any, ...],
+        device: Any,
+    ) -> list[Floats]:  # fmt: skip
+        cells, is_host = math.prod(shape), device == placement.host()
+        largest = (LARGE_CHUNK if is_host else DEVICE_CHUNK) // self._cell_cost
+        chunk = max(1, min(SMALL_CHUNK, largest) if cells <= MOST_SMALL else largest)
+        shapes = [(len(inputs), chunk)]
+        executable, own_axes = self._compiled(self._on_chunk, shapes, tables, device)
         outputs = [np.empty((cells, *sizes)) for sizes in own_axes]
         arrays = [np.asarray(value) for value in inputs]
         varying = {row: np.broadcast_to(v, shape) for row, v in enumerate(arrays) if v.size != 1}
@@ -76,10 +81,13 @@ class Elementwise:
                 count = min(chunk, cells - start)
                 for row, array in varying.items():
                     _copy_flat(array, start, rows[row, :count])
-                for output, result in zip(outputs, executable([rows], *tables), strict=True):
+                found = executable([rows], *tables)
+                # This starts every output's copy before it waits for any.
+                found = found if is_host else jax.device_get(found)
+                for output, result in zip(outputs, found, strict=True):
                     output[start : start + count] = np.asarray(result)[:count]
 
-        share_out(work, range(0, cells, chunk), cells * self._cell_cost)
+        share_out(work, range(0, cells, chunk), cells * self._cell_cost * is_host)
         return outputs
 
     def _on_chunk(self, stacked: list[Array], *tables: Any) -> tuple[Array, ...]:
@@ -97,7 +105,9 @@ class Elementwise:
             for kind, size in (("number", 1), ("column", rows), ("row", columns))
         )
         shapes = [numbers.shape, (len(down), tile[0]), (len(across), tile[1])]
-        executable, own_axes = self._compiled(self._on_tile, shapes, tables, kinds)
+        executable, own_axes = self._compiled(
+            self._on_tile, shapes, tables, placement.host(), kinds
+        )
         outputs = [np.empty(shape) for _ in own_axes]
 
         def work(corners: Sequence[tuple[int, int]]) -> None:
@@ -128,7 +138,12 @@ class Elementwise:
         return tuple(bands.reshape(_TILE_ROWS, -1) for bands in found)
 
     def _compiled(
-        self, function: Callable[..., Any], shapes: list[Any], tables: tuple[Any, ...], *fixed: Any
+        self,
+        function: Callable[..., Any],
+        shapes: list[Any],
+        tables: tuple[Any, ...],
+        device: Any,
+        *fixed: Any,
     ) -> tuple[Any, list[tuple[int, ...]]]:
         """The executable, and each output's shape past its first axis."""
         # Compiled ahead of time, so that a call inside someone's `jit` still returns numbers.
@@ -136,14 +151,18 @@ class Elementwise:
         key = (
             *shapes,
             *fixed,
+            device,
             structure,
             *((np.shape(leaf), np.result_type(leaf)) for leaf in leaves),
         )
         if key not in self._executables:
-            with jax.enable_x64(True):
-                inputs = [jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes]
+            with jax.enable_x64(True), jax.default_device(device):
+                place = jax.sharding.SingleDeviceSharding(device)
+                inputs = [jax.ShapeDtypeStruct(s, np.float64, sharding=place) for s in shapes]
                 lowered = jax.jit(partial(function, *fixed)).lower(inputs, *tables)
-                executable = lowered.compile(_COMPILER_OPTIONS)  # type: ignore[arg-type]
+                executable = lowered.compile(
+                    _COMPILER_OPTIONS if device.platform == "cpu" else None
+                )
                 self._executables[key] = executable, [out.shape[1:] for out in lowered.out_info]
         return self._executables[key]
 

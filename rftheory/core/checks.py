@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
@@ -111,12 +111,16 @@ def broadcast_shape(arrays: Mapping[str, np.ndarray | jax.Array]) -> tuple[int, 
         raise ValueError(
             f"the arguments do not broadcast: {listed}. For a grid, add axes or use phase_map"
         ) from None
-    if (cells := math.prod(shape)) > MAX_CELLS:
+    check_cells(shapes, math.prod(shape))
+    return shape
+
+
+def check_cells(names: Iterable[str], cells: int) -> None:
+    if cells > MAX_CELLS:
         raise ValueError(
-            f"{' × '.join(shapes)} gives {cells:,} cells, past the limit of {MAX_CELLS:,}; "
+            f"{' × '.join(names)} gives {cells:,} cells, past the limit of {MAX_CELLS:,}; "
             "use fewer points, or compute it in parts"
         )
-    return shape
 
 
 def check_labels(given: Mapping[str, Any]) -> None:
@@ -167,9 +171,11 @@ def flag(name: str, value: object) -> bool:
 
 def whole_number(name: str, value: object, most: int = MOST_SIZE, least: int = 1) -> int:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    number = float(value) if is_number else math.nan  # type: ignore[arg-type]
-    if not (number.is_integer() and least <= number <= most):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}")
+    number: Any = value if is_number else math.nan
+    if not (least <= number <= most and number == int(number)):
+        raise ValueError(
+            f"{name} must be a whole number from {least} to {most:,}; got {value!r:.80}"
+        )
     return int(number)
 
 

@@ -1,7 +1,10 @@
 """Write files so that a failure never damages the one already there, and check what is read."""
 
+import hashlib
+import io
 import numbers
 import os
+import shutil
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,6 +13,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# HDF5 ignores what follows its own end, so any NetCDF reader opens a file with this trailer.
+_SEAL, _SEAL_BYTES = b"\nrftheory sha256 ", 64
 
 
 def checked_destination(path: str | os.PathLike[str], suffixes: Collection[str]) -> Path:
@@ -36,9 +42,32 @@ def replacing(destination: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
+        if destination.exists():
+            shutil.copymode(destination, temporary)
         temporary.replace(destination)
+    except OSError as error:
+        raise OSError(
+            error.errno, f"cannot write {destination}: {error.strerror or error}"
+        ) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write(destination: Path, *parts: bytes | memoryview) -> None:
+    """HDF5 and Matplotlib do not fail cleanly on a full disk, so their files are built in memory."""
+    with replacing(destination) as temporary, temporary.open("wb") as file:
+        file.writelines(parts)
+
+
+def write_netcdf(dataset: "xr.Dataset", destination: Path) -> None:
+    """Any reader checks each array's own sum. Ours also checks that of the whole file."""
+    summed = {
+        name: {"fletcher32": True}
+        for name, values in dataset.variables.items()
+        if values.ndim and values.size and values.dtype.kind in "fiub"
+    }
+    contents = dataset.to_netcdf(engine="h5netcdf", encoding=summed)
+    write(destination, contents, _SEAL, hashlib.sha256(contents).hexdigest().encode())
 
 
 def check_version(path: Path, version: object, newest: int) -> None:
@@ -54,11 +83,19 @@ def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> "xr.Datase
     source = Path(path).expanduser()
     if not source.is_file():
         raise FileNotFoundError(f"there is no file {source}")
+    contents = source.read_bytes()
+    end = len(contents) - len(_SEAL) - _SEAL_BYTES
+    advice = "use another copy, or delete it and run the command that made it again"
+    if contents[end:-_SEAL_BYTES] == _SEAL:
+        found = hashlib.sha256(memoryview(contents)[:end]).hexdigest().encode()
+        if found != contents[-_SEAL_BYTES:]:
+            raise ValueError(f"{source} is damaged, since its checksum does not match; {advice}")
     try:
-        dataset = xr.load_dataset(source, engine="h5netcdf")
-    except OSError as error:
+        dataset = xr.load_dataset(io.BytesIO(contents), engine="h5netcdf")
+    # Damage makes HDF5 and its wrappers raise errors of every kind.
+    except Exception as error:
         raise ValueError(
-            f"{source} is not a whole NetCDF-4 file; name a .nc that rftheory wrote"
+            f"{source} is damaged, or is not a whole NetCDF-4 file; {advice}"
         ) from error
     check_version(source, dataset.attrs.get("format_version"), newest_version)
     return dataset

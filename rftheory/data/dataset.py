@@ -43,6 +43,7 @@ class Data:
     encoder: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "name", printable(str(self.name)))
         object.__setattr__(self, "image_shape", tuple(self.image_shape) or _image_shape(self.x))
         for name in ("x", "y"):
             object.__setattr__(self, f"{name}_test", _in_order(name, self))

@@ -53,6 +53,7 @@ class Tables(NamedTuple):
     outputs: Array
     power: Array
     rank: Array
+    floor: Array
 
 
 def _node(nodes: np.ndarray, value: Array) -> Array:
@@ -191,8 +192,13 @@ def _terms(
         for source, part in ((tables.power, more_init), (power, noise_own))
     )
     samp, init_of_k = resting((shared - bias) * scale), resting(more_init)
+    # Past M rows, this share of the bias is extrapolated and not seen.
+    unseen = jnp.maximum(1 - rows / samples, 0) * jnp.maximum(tables.floor - bias * scale, 0)
     found = products.fields(
-        resting(bias * scale, tables.power), samp, init_of_k, resting(noise_shared + noise_own)
+        resting(bias * scale + unseen, tables.power),
+        samp,
+        init_of_k,
+        resting(noise_shared + noise_own),
     )
 
     def of_k(single: Array, pair: Array | float) -> Array:

@@ -31,6 +31,8 @@ _OWN_ERROR = (
     Output("log_r", label="log of the matching kernel ridge", signed=True),
     Output("place", label="place among the narrow fits' penalties", signed=True),
 )
+_LEAST_RESOLVED = 5e-4
+"""The tables cannot tell two errors apart that differ by less than this share."""
 
 
 def _where_resolved(misses: Floats) -> Floats:
@@ -63,6 +65,8 @@ class RowModel(SpectralModel):
             self.constants = self.constants._replace(resized=resized)
         else:
             self.constants = self._tables(is_whole=True)
+        # Set last, so that the narrow fits correct the tables and not the floor.
+        self.constants = self.constants._replace(floor=sums.floor)
 
     def _tables(self, is_whole: bool) -> Tables:
         """Without the narrow fits. Unless `is_whole`, they describe the M rows alone."""
@@ -77,7 +81,7 @@ class RowModel(SpectralModel):
         rank = np.inf if modes.eigenvalues.all() else np.count_nonzero(modes.eigenvalues)
         numbers = (
             WIDTHS[len(sums.narrow) - 1], modes.rows, self.ridge_unit, modes.outputs,
-            modes.total_power, rank,
+            modes.total_power, rank, 0,
         )  # fmt: skip
         fields: list[Any] = [
             *(splines.coefficients(v, (0, 1)) for v in (sums.odds, sums.sums, sums.spread)),
@@ -159,6 +163,7 @@ class RowModel(SpectralModel):
             shared = np.maximum(
                 *(side["margin"] / 2 - side["narrow_doubt"] for side in (ours, theirs))
             )
+            own.append(_LEAST_RESOLVED * ours["total"])
             chi = np.sqrt(sum(part**2 for part in (scale * drawn["chi"], shared * differs, *own)))
         is_same = setting.is_single & (setting.arrays["ridge"] == baseline.arrays["ridge"])
         found["chi"] = np.where(is_same, 0, chi)

@@ -11,7 +11,7 @@ from rftheory.plotting.style import TERM_COLOURS, axes_or_new, count_axis, serie
 
 
 def plot_pools(pools: Pools, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """The test score against the parameters of all K members. The lowest curve is the best split."""
+    """The test score against the parameters of all K members. The lowest curve is best."""
     if not isinstance(pools, Pools):
         raise ValueError("pools must be what rftheory.pools returns")
     metrics = pools.test.metric.values.tolist()
@@ -34,8 +34,8 @@ def _draw_advantage(ax: Axes, pools: Pools) -> None:
         rows = table[(table.metric == metric) & (table.k == k) & np.isfinite(table.chi)]
         if len(rows):
             margins = rows.chi_margin.replace(np.inf, np.nan)
-            style = series_style(number) | {"capsize": 3, "label": f"$\\chi_{{{k}}}$"}
-            ax.errorbar(rows.budget, rows.chi, margins, **style)
+            style, label = series_style(number), f"$\\chi_{{{k}}}$"
+            ax.errorbar(rows.budget, rows.chi, margins, capsize=3, label=label, **style)
             ax.legend()
     ax.axhline(0, color="grey", linewidth=0.6)
     count_axis(ax, "budget $P$")

@@ -54,6 +54,8 @@ def load_study(
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}") from None
+    except RecursionError:
+        raise ValueError(f"{path} nests its lists or tables too deeply; flatten them") from None
     try:
         if quick and preset is not None:
             raise ValueError("quick is itself a preset; choose one of them")

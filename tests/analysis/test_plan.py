@@ -89,7 +89,9 @@ def test_predict_checks_itself_on_a_table(run_command, table, tmp_path):
 
 def test_predict_prints_its_cautions(run_command, table):
     words = " ".join(
-        run_command(f"predict {table} --target kind --budget 400 --samples 900 --scale none").split()
+        run_command(
+            f"predict {table} --target kind --budget 400 --samples 900 --scale none"
+        ).split()
     )
     assert "Caution: column 11 of x is far larger" in words
     assert words.count("over half of the spectrum's 500 rows") == 1

@@ -121,9 +121,14 @@ def test_the_forecast_covers_a_known_law():
 
 def test_too_few_members_are_said_to_be(saved):
     logits, labels = saved
-    found = rf.pools({50: logits[100][:3], 100: logits[200][1], 200: logits[200][0]}, labels, kind="logits")
+    found = rf.pools(
+        {50: logits[100][:3], 100: logits[200][1], 200: logits[200][0]}, labels, kind="logits"
+    )
     verdicts = found.table.set_index(["metric", "budget", "k"]).verdict
-    assert (verdicts["error", 200, 4], verdicts["brier", 200, 4]) == ("too few members", "undecided")
+    assert (verdicts["error", 200, 4], verdicts["brier", 200, 4]) == (
+        "too few members",
+        "undecided",
+    )
     assert (found.best_k == "undecided").all(axis=None)
     assert "nan" not in repr(found)
     with pytest.raises(ValueError, match="at least 3 sizes"):
@@ -135,7 +140,11 @@ def test_too_few_members_are_said_to_be(saved):
     [
         (lambda z: z[:, 1:], "logits", "there are 300 targets"),
         (lambda z: [z[0], z[1, 1:]], "logits", "same test rows"),
-        (lambda z: np.where(z == z[3, 7, 0], np.nan, z), "logits", "member 3 predicts NaN .* row 7"),
+        (
+            lambda z: np.where(z == z[3, 7, 0], np.nan, z),
+            "logits",
+            "member 3 predicts NaN .* row 7",
+        ),
         (lambda z: z, None, "kind='logits'"),
         (lambda z: special.softmax(z, axis=2), "logits", "already holds probabilities"),
         (lambda z: z[[0, 1, 0]], "logits", "member 2 .* exactly as member 0"),

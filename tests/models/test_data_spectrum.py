@@ -129,9 +129,7 @@ def test_nothing_is_scaled_and_outputs_add(spectrum):
 
 
 def test_large_data_is_subsampled_with_the_seed():
-    first, again, other = (
-        plain(*sample(300), max_samples=50, seed=s) for s in (1, 1, 2)
-    )
+    first, again, other = (plain(*sample(300), max_samples=50, seed=s) for s in (1, 1, 2))
     assert first.rows == 50
     assert (first.eigenvalues == again.eigenvalues).all()
     assert (first.eigenvalues != other.eigenvalues).all()
@@ -176,9 +174,7 @@ def test_a_constant_column_is_no_fault():
     x, y = sample(200)
     padded = plain(np.hstack([x, np.zeros((200, 20))]), y)
     # Twice the dimension halves both the kernel and its ridge λ/D.
-    assert padded.risk(50, 40, 0.1).total == pytest.approx(
-        plain(x, y).risk(50, 40, 0.1).total
-    )
+    assert padded.risk(50, 40, 0.1).total == pytest.approx(plain(x, y).risk(50, 40, 0.1).total)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +195,11 @@ def test_bad_data_is_refused(x, y, message):
 
 def test_a_saved_spectrum_predicts_the_same(spectrum, tmp_path):
     path = tmp_path / "spectrum.json"
-    for saved in (spectrum, rf.Spectrum.from_data(*sample(300)), rf.Spectrum([1], [1], 4, 4, 0.1, 0.2)):
+    for saved in (
+        spectrum,
+        rf.Spectrum.from_data(*sample(300)),
+        rf.Spectrum([1], [1], 4, 4, 0.1, 0.2),
+    ):
         saved.save(path)
         assert rf.Spectrum.load(path).phase_map(9, 7, 0.1).identical(saved.phase_map(9, 7, 0.1))
     for text, message in (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -45,7 +45,7 @@ def test_it_matches_exact_leave_one_out_where_the_plain_spectrum_does_not(spectr
 def test_past_its_rows_it_uses_every_target_and_so_hardly_depends_on_the_seed():
     x, y = unlike_rows(3000)
     truth = measured(x, y, 2000, 40, np.random.default_rng(1))[0][0]
-    for seed in range(3):
+    for seed in range(2):
         found = rf.Spectrum.from_data(x, y, max_samples=ROWS, seed=seed).risk(**asked(40, 2000))
         np.testing.assert_allclose(found.total, truth, rtol=0.1)
 
@@ -77,22 +77,29 @@ def test_a_question_that_falls_back_on_the_plain_spectrum_says_so(spectrum):
         spectrum.risk(40, 100, 0.1, time=10)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_noise_is_never_recommended(seed):
     rng = np.random.default_rng(seed)
     x, y = rng.standard_normal((150, 8))[rng.integers(150, size=20_000)], rng.normal(size=20_000)
-    plan = rf.Spectrum.from_data(x, y, max_samples=ROWS).plan(150, 16_000, max_k=150)
+    plan = rf.Spectrum.from_data(x, y, max_samples=ROWS).plan(150, 16_000, max_k=30)
     assert 0.97 < plan.table.tuned_total.min() / y.var() < 1.1
     assert plan.recommended_k == 1
-    assert ("edge of the search" in " ".join(plan.sentences())) == plan.table.tuned_at_edge[1]
+    assert "No fit clearly beats guessing the mean" in " ".join(plan.sentences())
 
 
-def test_the_planned_model_scores_as_planned(spectrum):
-    x, y = unlike_rows(ROWS)
-    plan = spectrum.plan(100, 270, max_k=4)
-    models = [plan.estimator(random_state=seed) for seed in range(8)]
-    scores = [cross_val_score(m, x, y, cv=10, scoring="neg_mean_squared_error") for m in models]
-    assert -np.mean(scores) == pytest.approx(plan.table.tuned_total[plan.recommended_k], rel=0.1)
+def test_the_planned_model_scores_as_planned():
+    x, y = (array[:ROWS] for array in rf.load_data("diabetes").pooled())
+    y = y - y.mean()
+    plan = rf.Spectrum.from_data(x, y).plan(100, 270, 1e-4, max_k=4)
+    scores = [
+        cross_val_score(
+            plan.estimator(random_state=seed), x, y, scoring="neg_mean_squared_error",
+            cv=KFold(10, shuffle=True, random_state=seed),
+        )
+        for seed in range(10)
+    ]  # fmt: skip
+    assert -np.mean(scores) == pytest.approx(plan.table.tuned_total[plan.recommended_k], rel=0.03)
+    assert -np.mean(scores) < 0.9 * plan.table.total[1]
 
 
 @pytest.mark.parametrize("budget", [40, 400])

@@ -95,6 +95,8 @@ def test_a_checkpoint_resumes_mid_training(unfinished, monkeypatch):
     released = validation.load_result(FILES / "deep-whole.nc")
     # The release averaged disjoint ensembles only, so just its single models have the same scores.
     assert set(resumed.variables) == set(released.variables)
-    today, then = (r.sel(k=1, metric=released.metric).drop_vars("seconds") for r in (resumed, released))
+    today, then = (
+        r.sel(k=1, metric=released.metric).drop_vars("seconds") for r in (resumed, released)
+    )
     xr.testing.assert_allclose(today, then, atol=1e-5)
     assert "one model / K members" in validation.report(released).text

@@ -38,9 +38,13 @@ def read(
         )
     contents = [(path, _arrays(path, "predictions")) for path in paths]
     given = [(targets_path, _arrays(targets_path, "targets"))] if targets_path else []
-    holders = [(path, arrays["targets"]) for path, arrays in given + contents if "targets" in arrays]
+    holders = [
+        (path, arrays["targets"]) for path, arrays in given + contents if "targets" in arrays
+    ]
     if not holders:
-        raise ValueError(f"no file holds an array named targets; name one with {argument('targets')}")
+        raise ValueError(
+            f"no file holds an array named targets; name one with {argument('targets')}"
+        )
     first, targets = holders[0]
     for path, others in holders[1:]:
         if not np.array_equal(others, targets):
@@ -59,6 +63,8 @@ def read(
         size = checks.whole_number(f"parameters in {path}", np.squeeze(count).tolist(), 10**15)
         members = as_members(str(path), arrays["predictions"], len(np.atleast_1d(targets)))
         if size in pools and members.shape[2] != pools[size][0].shape[2]:
-            raise ValueError(f"{path} has {members.shape[2]} outputs, unlike the others of its size")
+            raise ValueError(
+                f"{path} has {members.shape[2]} outputs, unlike the others of its size"
+            )
         pools.setdefault(size, []).append(members)
     return {size: np.concatenate(parts) for size, parts in pools.items()}, targets

@@ -18,9 +18,7 @@ from rftheory.core.spelling import argument
 from rftheory.core.text import as_table, wrapped
 
 MOST_KS, FURTHEST = 64, 100
-_NO_LAW = (
-    f"a scaling law needs pools of at least {FEWEST_SIZES} sizes, with three or more members in each"
-)
+_NO_LAW = f"a scaling law needs pools of at least {FEWEST_SIZES} sizes, each with three members"
 
 
 def checked_ks(name: str, ks: Any) -> list[int]:
@@ -61,8 +59,8 @@ class Pools:
         is_squared = found.metric == self.squared_metric
         cells = found[["member_parameters", "chi", "chi_margin"]].assign(
             mismatch=sizes * found.k / found.budget - 1,
-            single_test=found.test.sel(parameters=found.budget, k=1, drop=True),
-            test=found.test.sel(parameters=sizes, k=found.k),
+            single_test=found.test.sel(parameters=found.budget, k=1).reset_coords(drop=True),
+            test=found.test.sel(parameters=sizes, k=found.k).reset_coords(drop=True),
             ensemble_gain=found.ensemble_gain.where(is_squared),
             shrinkage_cost=found.shrinkage_cost.where(is_squared),
         )
@@ -118,13 +116,21 @@ class Pools:
 
     def forecast_in_words(self, budget: float) -> str:
         found = self.forecast(budget)
-        shown = {"K": found.index, "member's parameters": found.member_parameters.map("{:,}".format)}
-        for name, title, form in (("test", LABELS[self.squared_metric], ".4g"), ("chi", "χ", "+.3g")):
+        shown = {
+            "K": found.index,
+            "member's parameters": found.member_parameters.map("{:,}".format),
+        }
+        for name, title, form in (
+            ("test", LABELS[self.squared_metric], ".4g"),
+            ("chi", "χ", "+.3g"),
+        ):
             ends = found[[name, f"{name}_low", f"{name}_high"]].to_numpy()
             shown[title] = [f"{v:{form}} ({low:{form}} to {high:{form}})" for v, low, high in ends]
         shown["chance of being best"] = found.chance_best.map("{:.0%}".format)
         likely = found.chance_best.idxmax()
-        choice = f"{likely}" if found.chance_best.max() >= 0.95 else f"undecided, and likeliest {likely}"
+        choice = (
+            f"{likely}" if found.chance_best.max() >= 0.95 else f"undecided, and likeliest {likely}"
+        )
         heading = f"Forecast for a budget of {budget:,.0f} parameters. The best K is {choice}."
         return f"{heading}\n{as_table(pd.DataFrame(shown))}"
 
@@ -137,8 +143,8 @@ class Pools:
             for fit, (low, high) in zip(self.laws.fits, ranges, strict=True)
         )
         said = (
-            f"With P parameters, a member's bias follows a constant plus P^−α, with α = {bias}. For "
-            f"its variance, α = {variance}."
+            f"A member's bias falls with its parameters P as a constant plus P^−α, where α = "
+            f"{bias}. For its variance, α = {variance}."
         )
         try:
             checked = self.held_out()
@@ -181,8 +187,8 @@ class Pools:
         if table.empty:
             notes = [
                 f"No K members come within {found.tolerance:.0%} of another pool's size, so there "
-                f"is no split to compare. Train a pool of half the size, or change {argument('ks')} "
-                f"or {argument('tolerance')}"
+                "is no split to compare. Train a pool of half the size, or change "
+                f"{argument('ks')} or {argument('tolerance')}"
             ]
         if np.isinf(table.chi_margin).any():
             notes.append("An interval needs more than K members, and at least two single models.")
@@ -215,4 +221,6 @@ def pools(
         tolerance: How far K members' parameters may be from a budget, as a share of it.
     """
     counts, most = checked_ks("ks", ks), checks.nonnegative("tolerance", tolerance)
-    return Pools(comparison.compared(inputs.checked_pools(predictions, targets, kind), counts, most))
+    return Pools(
+        comparison.compared(inputs.checked_pools(predictions, targets, kind), counts, most)
+    )

@@ -77,7 +77,8 @@ def as_probabilities(name: str, members: np.ndarray, kind: str, key: str = "kind
 
 
 def _is_one_hot(targets: Floats) -> bool:
-    return targets.shape[1] > 1 and np.isin(targets, (0, 1)).all() and (targets.sum(1) == 1).all()
+    is_binary = targets.shape[1] > 1 and np.isin(targets, (0, 1)).all()
+    return bool(is_binary and (targets.sum(axis=1) == 1).all())
 
 
 def _one_hot(targets: Floats, classes: int) -> Floats:
@@ -119,7 +120,9 @@ def checked_pools(
 ) -> dict[int, Pool]:
     """By rising parameter count."""
     if not isinstance(predictions, Mapping) or not predictions:
-        raise ValueError("predictions must map each parameter count to (member, row, output) values")
+        raise ValueError(
+            "predictions must map each parameter count to (member, row, output) values"
+        )
     if kind is not None and kind not in KINDS:
         raise ValueError(unknown_name("kind", kind, KINDS))
     truth = as_rows("targets", targets).astype(np.float64)

@@ -52,7 +52,9 @@ def _direction(pitch_and_yaw: Floats) -> Floats:
     return np.stack([np.cos(pitch) * np.sin(yaw), np.sin(pitch), np.cos(pitch) * np.cos(yaw)], -1)
 
 
-def losses(predictions: Floats, targets: Floats, kind: str, sharpened: Floats | float = 1) -> Floats:
+def losses(
+    predictions: Floats, targets: Floats, kind: str, sharpened: Floats | float = 1
+) -> Floats:
     """(metric, …, row), from predictions over (…, row, output).
 
     Squared errors are summed over the outputs. `sharpened` is each row's inverse temperature.

@@ -65,7 +65,8 @@ class Laws:
     def splits(self, member_sizes: Floats, ks: np.ndarray) -> dict[str, Floats]:
         """The squared error and χ of each split, with 95% intervals. The first has K = 1."""
         bias, variance = self.terms(member_sizes)
-        errors, found = bias + variance / ks, {}
+        errors = bias + variance / ks
+        found: dict[str, Floats] = {}
         for name, draws in (("test", errors), ("chi", errors[:, :1] - errors)):
             low, high = np.quantile(draws, [0.025, 0.975], axis=0)
             found |= {name: draws[0], f"{name}_low": low, f"{name}_high": high}

@@ -13,6 +13,8 @@ from rftheory.models.spectra.narrow_fits import MEASURED, QUANTITIES
 from rftheory.models.spectra.other_rows import Others
 
 _TINY = 1e-150
+_CLEAR_SIGNAL = 3.5
+"""In standard errors. It is above 2 because the best of many ridges is judged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class RowSums:
     error_shift: Floats
     """(r,): what the other rows add to those log-odds."""
     output_size: Floats
+    floor: Floats
+    """An error that more rows are not believed to beat. It is zero if the target shows a signal."""
     narrow: Floats = field(default_factory=lambda: np.zeros(0))
     """As `narrow_fits` measured them, like the next two. A precomputed kernel has none."""
     sizes: Floats = field(default_factory=lambda: np.arange(1.0, 5))
@@ -42,7 +46,7 @@ class RowSums:
             "scatter_ratio": (r,), "narrow": (-1, len(MEASURED), QUANTITIES), "sizes": (4,),
             "resized": (-1, len(RESIZED_WIDTHS), len(MEASURED), QUANTITIES),
             "errors": (classified, NOISE_NODES, NOISE_NODES), "error_shift": (classified,),
-            "output_size": (classified,),
+            "output_size": (classified,), "floor": (),
         }  # fmt: skip
         for name, shape in sizes.items():
             values = np.array(getattr(self, name), np.float64).reshape(shape)
@@ -63,6 +67,18 @@ def _relative_error(values: Floats, weights: Floats) -> Floats:
     """Of the mean over all the rows, counting the draw of those that were scored."""
     mean = weights @ values / weights.sum()
     return np.sqrt(weights @ (values - mean) ** 2) / np.maximum(weights @ values, _TINY)
+
+
+def _floor(y: Floats, mean: Floats, squares: Floats, weights: Floats) -> Floats:
+    """Unless some fit clearly beats the mean on rows that it never saw, the best error so far.
+
+    Without it, a search over ridges would find signal in the noise of the step from M rows to N.
+    """
+    of_mean, shares = np.sum((y - mean) ** 2, axis=1), weights / weights.sum()
+    gains = of_mean[:, None] - squares
+    gain = shares @ gains
+    is_clear = gain > _CLEAR_SIGNAL * np.sqrt(shares**2 @ (gains - gain) ** 2)
+    return np.array(0 if is_clear.any() else shares @ of_mean - max(gain.max(), 0))
 
 
 def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats]) -> RowSums:
@@ -105,7 +121,7 @@ def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats
     means = [*(_log(v.mean(axis=0)) for v in (e, h, o)), *map(_log, norms), all_rows]
     scatter = _relative_error(every, counts) + 1e-12, _relative_error(e, np.ones(rows)) + 1e-12
 
-    errors: tuple[Floats, ...] = (np.zeros(0),) * 3
+    errors = (np.zeros(0), np.zeros(0), np.zeros(0))
     if has_classes:
         rates, sizes = misclassification.table(
             fits.y[:, None] - np.concatenate(outputs, axis=2), fits.y, h, o
@@ -116,4 +132,5 @@ def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats
     return RowSums(
         np.array(odds), np.array(sums), np.array(spread), np.column_stack(means),
         scatter[0] / scatter[1], *errors,
+        _floor(np.vstack([fits.y, other_y]), y.mean(axis=0), every, counts),
     )  # fmt: skip

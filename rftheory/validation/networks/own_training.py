@@ -98,7 +98,9 @@ class TrainingStudy(Study):
         super().__init__(given.trials, given.seed)
         self.train, self.data, self.widths = given.train, given.data, sorted(set(given.widths))
         self.ks, self.tolerance = given.ks, given.tolerance
-        self.returns = given.returns or ("probabilities" if self.data.is_classification else "values")
+        self.returns = given.returns or (
+            "probabilities" if self.data.is_classification else "values"
+        )
         self.model = getattr(self.train, "__name__", type(self.train).__name__)
         self.code = hashlib.sha256(repr(_recipe(self.train, set())).encode()).hexdigest()[:16]
 

@@ -52,10 +52,10 @@ class _Trained:
 def _cell(single: _Trained, single_score: Score, split: _Trained, k: int) -> dict[str, Any]:
     test, train = single_score if k == 1 else split.test.score(k), split.train.score(k)
     bias, variance = split.test.terms.mean
-    own = {"test": test.mean, "test_sd": test.spread, "train": train.mean, "train_sd": train.spread}
-    own |= {"bias": bias, "variance": variance / k}
+    own = {"bias": bias, "variance": variance / k, "test": test.mean, "train": train.mean}
+    own |= {"test_sd": test.spread, "train_sd": train.spread}
     names = ("chi", "chi_margin", "ensemble_gain", "shrinkage_cost")
-    values = (*advantage(single_score, test), *gain_and_cost(single.test, split.test, k))
+    values: Any = (*advantage(single_score, test), *gain_and_cost(single.test, split.test, k))
     lost = np.nan if split.diverged else 1
     either_lost = np.nan if single.diverged else lost
     return (

@@ -1,5 +1,6 @@
 """Train the second layer by SGD, and predict every row of a design, as `readouts` does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -95,31 +96,45 @@ class _Kernel(NamedTuple):
         return matmul(self.train, vector)
 
 
-def _next_batch(descent: Descent, key: Array, index: Array, order: Array) -> tuple[Array, Any]:
-    """The order of the rows from now on, and this step's rows."""
-    samples, size = len(order), descent.batch_size
+def _fresh_batch(key: Array, order: Array, size: int) -> Array:
+    """The first steps of a Fisher–Yates shuffle draw a batch without sorting every row."""
+    places = jnp.arange(size, dtype=jnp.int32)
+    others = jax.random.randint(key, (size,), places, len(order), jnp.int32)
+
+    def swap(place: Array, rows: Array) -> Array:
+        pair = jnp.stack([places[place], others[place]])
+        return rows.at[pair].set(rows[pair[::-1]])
+
+    return lax.fori_loop(0, size, swap, order)
+
+
+def _every_step(
+    step: Callable[[Any, Any], Any], state: Any, steps: Any, samples: int, descent: Descent,
+    key: Array,
+) -> Any:  # fmt: skip
+    """Apply `step(state, rows)` so many times. If `steps` is an int, so is every loop's length."""
+    size, every = descent.batch_size, jnp.arange(samples, dtype=jnp.int32)
     if size == samples:
-        return order, slice(None)
+        return lax.fori_loop(0, steps, lambda _, now: step(now, slice(None)), state)
+
+    def on_fresh_rows(index: Array, carried: Any) -> Any:
+        order = _fresh_batch(jax.random.fold_in(key, index), carried[1], size)
+        return step(carried[0], order[:size]), order
+
     if descent.batches == "fresh":
-        # The first steps of a Fisher–Yates shuffle draw a batch without sorting every row.
-        places = jnp.arange(size, dtype=jnp.int32)
-        key = jax.random.fold_in(key, index)
-        others = jax.random.randint(key, (size,), places, samples, jnp.int32)
+        return lax.fori_loop(0, steps, on_fresh_rows, (state, every))[0]
 
-        def swap(place: Array, rows: Array) -> Array:
-            pair = jnp.stack([places[place], others[place]])
-            return rows.at[pair].set(rows[pair[::-1]])
+    def epoch(number: Any, start: Any, length: Any) -> Any:
+        order = jax.random.permutation(jax.random.fold_in(key, number), every)
+        batch = partial(lax.dynamic_slice_in_dim, order, slice_size=size)
+        return lax.fori_loop(0, length, lambda place, now: step(now, batch(place * size)), start)
 
-        order = lax.fori_loop(0, size, swap, order)
-        return order, order[:size]
-
-    def shuffled(epoch: Array) -> Array:
-        every = jnp.arange(samples, dtype=jnp.int32)
-        return jax.random.permutation(jax.random.fold_in(key, epoch), every)
-
-    epoch, place = jnp.divmod(index, samples // size)
-    order = lax.cond(place == 0, shuffled, lambda _: order, epoch)
-    return order, lax.dynamic_slice_in_dim(order, place * size, size)
+    whole, rest = divmod(steps, full := samples // size)
+    if isinstance(steps, int):
+        return epoch(whole, lax.fori_loop(0, whole, partial(epoch, length=full), state), rest)
+    return lax.fori_loop(
+        0, whole + 1, lambda n, now: epoch(n, now, jnp.where(n < whole, full, rest)), state
+    )
 
 
 def _scaled(start: Start, variance: Any, width: int, columns: int, is_kernel: bool) -> Start:
@@ -130,14 +145,15 @@ def _scaled(start: Start, variance: Any, width: int, columns: int, is_kernel: bo
     return Start(values * jnp.sqrt(variance / width), start.square * variance / width)
 
 
-@partial(jax.jit, static_argnames="is_kernel")
+@partial(jax.jit, static_argnames=("is_kernel", "fixed_steps"))
 def descend(
     design: Array, start: Start, targets: Array, width: int, penalty: float, key: Array,
-    descent: Descent, is_kernel: bool,
+    descent: Descent, is_kernel: bool, fixed_steps: int | None = None,
 ) -> Array:  # fmt: skip
     """Minimise (‖y − f‖² + penalty · ‖a‖²)/(N · outputs) + norm_penalty · ‖a‖.
 
-    `start` has a column for each output. A run that diverges predicts NaN.
+    `start` has a column for each output. A run that diverges predicts NaN. With `fixed_steps`, the
+    number of iterations is compiled in, so that a GPU need not ask the host after each one.
     """
     (samples, columns), outputs = targets.shape, start.values.shape[1]
     space = (_Kernel if is_kernel else _Features)(
@@ -146,9 +162,8 @@ def descend(
         _scaled(start, descent.readout_variance, width, columns, is_kernel),
     )
 
-    def step(index: Array, state: Any) -> Any:
-        readout, velocity, order = state
-        order, batch = _next_batch(descent, key, index, order)
+    def step(state: Any, batch: Any) -> Any:
+        readout, velocity = state
         residual = space.fitted(readout, batch) - targets[batch]
         pull = space.pull(2 / (outputs * descent.batch_size) * residual, batch)
         decay: Any = 2 * penalty / (outputs * samples)
@@ -158,15 +173,15 @@ def descend(
         velocity = jax.tree.map(
             lambda v, g, a: descent.momentum * v + g + decay * a, velocity, pull, readout
         )
-        return jax.tree.map(lambda a, v: a - descent.rate * v, readout, velocity), velocity, order
+        return jax.tree.map(lambda a, v: a - descent.rate * v, readout, velocity), velocity
 
     def objective(readout: Any) -> Array:
         residual = space.fitted(readout, slice(None)) - targets
         return jnp.sum(residual**2) + penalty * space.square(readout)
 
-    first, order = space.first(), jnp.arange(samples, dtype=jnp.int32)
+    first, steps = space.first(), descent.iterations if fixed_steps is None else fixed_steps
     at_rest = jax.tree.map(jnp.zeros_like, first)
-    last, _, _ = lax.fori_loop(0, descent.iterations, step, (first, at_rest, order))
+    last, _ = _every_step(step, (first, at_rest), steps, samples, descent, key)
     # Past this rate the mean iterate grows geometrically, however few steps have been taken.
     curvature = 2 * (_top_eigenvalue(space, key) + penalty) / (samples * outputs)
     is_stable = descent.rate * curvature < 2 * (1 + descent.momentum)

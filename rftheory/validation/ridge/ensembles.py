@@ -196,7 +196,11 @@ def run_trial(
                 done, fits = started.popleft()
                 predictions = np.array([fitted.result() for fitted in fits])
                 products[done] = trial.error_products(predictions)
+    return by_cell(trial, models, products)
 
+
+def by_cell(trial: Trial, models: Ensembles, products: dict[int, Arrays]) -> Arrays:
+    """From the `error_products` at each member width."""
     cells = [
         trial.estimates(products[width], products[models.member_width(width, k)], k)
         for width in models.widths

@@ -131,6 +131,13 @@ class Design:
         return None if self.is_kernel else _gram(self.rows, self.samples)
 
 
+def first_layer(stream: np.random.Generator, count: int, shape: tuple[int, int]) -> np.ndarray:
+    """`count` further rows of θ, padded with zeros."""
+    theta = np.zeros(shape)
+    stream.standard_normal(dtype=np.float64, out=theta[:count])
+    return theta
+
+
 class Member:
     """A `Design` for each of two training sets: its N rows, and then the test rows.
 
@@ -153,10 +160,12 @@ class Member:
         self._starts: tuple[Any, ...] = (None, None)
         self._summed = 0
 
+    def _theta(self, count: int, size: int) -> Any:
+        return first_layer(self._stream, count, (size, self._inputs.shape[1]))
+
     def _next(self, count: int, size: int) -> tuple[Array, np.ndarray]:
         """`count` further features and their starting weights, padded to `size`."""
-        theta, weights = np.zeros((size, self._inputs.shape[1])), np.zeros((size, self._outputs))
-        self._stream.standard_normal(dtype=np.float64, out=theta[:count])
+        theta, weights = self._theta(count, size), np.zeros((size, self._outputs))
         weights[:count] = self._start_stream.uniform(-(3**0.5), 3**0.5, (count, self._outputs))
         return self._featurise(self._inputs, theta), weights
 

@@ -1,6 +1,7 @@
 """One point of the theory, simulated at fixed ratios as D grows."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import xarray as xr
@@ -67,6 +68,10 @@ class FiniteSizeStudy(Study):
             compat="equals",
             join="exact",
         )
+
+    def seconds_needed(self, units: Sequence[str]) -> float:
+        names = Counter(unit.split("_")[0] for unit in units)
+        return sum(count * self.parts[name].seconds_needed([name]) for name, count in names.items())
 
     def bytes_needed(self) -> int:
         return max(part.bytes_needed() for part in self.parts.values())

@@ -5,7 +5,7 @@ import itertools
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -15,12 +15,13 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
+from rftheory.activations import functions
 from rftheory.core import checks
 from rftheory.core.errors import PredictionWarning
 from rftheory.core.parameters import ANOVA, OUTPUTS
 from rftheory.core.results import Floats
 from rftheory.models.spectra import modes, samples, storage
-from rftheory.validation.ridge import design_trials, features, readouts
+from rftheory.validation.ridge import design_trials, features, readouts, timing, together
 from rftheory.validation.ridge.descent import Descent, descend
 from rftheory.validation.ridge.designs import Designs
 from rftheory.validation.ridge.ensembles import Ensembles, Fit, run_trial
@@ -33,10 +34,10 @@ from rftheory.validation.ridge.settings import (
     SgdSettings,
 )
 from rftheory.validation.ridge.tasks import Task
-from rftheory.validation.running import estimates
+from rftheory.validation.running import devices, estimates
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.settings import MOST_CELLS, takes
-from rftheory.validation.running.study import RUNTIME_BYTES, Study
+from rftheory.validation.running.study import RUNTIME_BYTES, Checkpoints, Study
 
 PAPER_SETTINGS = {
     "A": {"batch_size": 10, "rate": 0.01, "iterations": 5000},
@@ -44,6 +45,7 @@ PAPER_SETTINGS = {
     "R": "ridge",
 }
 """The paper's two SGD settings, and the ridge solution that it compares them with."""
+_MOST_TOGETHER = 10
 
 
 def _attributes(name: str) -> dict[str, str]:
@@ -61,6 +63,7 @@ class _EnsembleStudy(Study):
     times = np.array([math.inf])
     designs: Designs | None = None
     has_start = False
+    descents: Sequence[Descent | None] = (None,)
 
     def __init__(self, given: EnsembleSettings, task: Task) -> None:
         super().__init__(given.trials, given.seed)
@@ -176,6 +179,12 @@ class _EnsembleStudy(Study):
             return {}
         return {"spectrum": storage.to_text(found), "training_rows": len(data.x)}
 
+    def seconds_needed(self, units: Sequence[str]) -> float:
+        each = timing.trial_seconds(self.task, self.models, len(self.ridges), self.descents)
+        plain = len(self.models.widths) * len(self.models.ks)
+        designs = math.prod(map(len, self.designs.axes.values())) / plain if self.designs else 1
+        return len(units) * each * max(designs, 1)
+
     def bytes_needed(self) -> int:
         task, counts = self.task, self.models.members_by_width()
         samples, widest, members = task.samples, max(counts), max(counts.values())
@@ -214,6 +223,27 @@ class RidgeStudy(_EnsembleStudy):
     def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
         is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
         return self._fit_ridge(is_well_conditioned), is_well_conditioned
+
+    def groups(self, units: Sequence[str]) -> list[list[str]]:
+        """On a GPU, as many trials as fit in half of its memory."""
+        activation, size = self.models.activation, 1
+        is_batched = not self.designs and (activation is None or functions.is_traceable(activation))
+        if is_batched and devices.is_accelerated():
+            rows = (
+                (self.task.samples + self.task.test_points) * self.task.outputs * len(self.ridges)
+            )
+            each = self.bytes_needed() + 32 * rows * sum(self.models.members_by_width().values())
+            size = min(max((devices.capacity() or 0) // (2 * each), 1), _MOST_TOGETHER)
+        return [list(units[start : start + size]) for start in range(0, len(units), size)]
+
+    def compute_group(
+        self, units: Sequence[str], needed: Sequence[Arrays], checkpoints: Checkpoints
+    ) -> Iterator[tuple[str, Arrays]]:
+        if len(units) == 1:
+            return super().compute_group(units, needed, checkpoints)
+        seeds = list(map(self.seed_of, units))
+        found = together.run_trials(self.task, self.models, self.ridges, self._choose_fit, seeds)
+        return zip(units, found, strict=True)
 
 
 class SgdStudy(_EnsembleStudy):
@@ -280,8 +310,10 @@ class SgdStudy(_EnsembleStudy):
         def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
             penalty = self._penalties(ridges, design.samples, width).item()
             shared = (design.rows, design.start, targets, width, penalty, jax.random.key(seed))
+            # A CPU loses nothing by counting steps as it goes, and then compiles less often.
+            is_fixed = devices.is_accelerated()
             return jnp.hstack([
-                descend(*shared, descent, design.is_kernel)
+                descend(*shared, descent, design.is_kernel, descent.iterations if is_fixed else None)
                 if descent
                 else by_ridge(design, targets, width, ridges, seed)
                 for descent in self.descents

@@ -1,15 +1,18 @@
 """Compute a study's units on Dask workers. Only the client writes to disk."""
 
-import gc
 import hashlib
 import os
 import platform
-import re
+import sys
+import threading
+import time
 import traceback
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+import uuid
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,61 +20,18 @@ import cloudpickle
 import distributed
 
 from rftheory._version import __version__
-from rftheory.core import checks
 from rftheory.core.errors import UnitsFailed
+from rftheory.core.spelling import argument
 from rftheory.validation.running.devices import environment, require_device
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import Checkpoints, Study
 from rftheory.validation.running.unit_store import StoredCheckpoints, Units
 
-CONNECT_SECONDS, MOST_WORKERS = 10, 256
 # Enough for an adaptive cluster to see the demand, while the scheduler's load stays flat.
 _MOST_PENDING = 500
-_ADDRESS = re.compile(r"((tcp|tls)://)?[^/\s]+:\d{1,5}")
-# Ctrl-C reaches the whole process group, and it is the client's to stop the workers.
-_IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
-
-
-@contextmanager
-def connect(address: str) -> Iterator[distributed.Client]:
-    client, cause = None, "that is not tcp://HOST:PORT or tls://HOST:PORT"
-    if _ADDRESS.fullmatch(address):
-        try:
-            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            cause = f"{error!s:.120}"
-    if client is None:
-        # A half-made client that is left until exit hangs there.
-        gc.collect()
-        tls = ", and that distributed.comm.tls is set" if address.startswith("tls") else ""
-        raise OSError(
-            f"cannot reach a Dask scheduler at {address} ({cause}). Check that `dask scheduler` "
-            f"is running at that address{tls}"
-        )
-    with client:
-        yield client
-
-
-@contextmanager
-def local(workers: int, device: str | None = None) -> Iterator[distributed.Client]:
-    """Worker processes on loopback, each on its own share of the cores if that can be set."""
-    count = checks.whole_number("workers", workers, MOST_WORKERS)
-    # Otherwise the first worker would reserve most of a GPU.
-    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | (
-        {"JAX_PLATFORMS": "cpu"} if device == "cpu" else {}
-    )
-    with (
-        distributed.LocalCluster(
-            n_workers=count, threads_per_worker=1, host="127.0.0.1",
-            dashboard_address="127.0.0.1:0", memory_limit=0, env=variables, silence_logs=50,
-            preload=[_IGNORE_INTERRUPTS],
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):  # fmt: skip
-        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        for number, worker in enumerate(client.nthreads() if count <= len(cores) else ()):
-            client.run(os.sched_setaffinity, 0, cores[number::count], workers=[worker])
-        yield client
+_MOST_HELD, _MOST_LOSSES, _LOOK_SECONDS = 3, 4, 1.0
+_DIED = "every worker that tried it died; it may need more memory"
+_RESUME = "Finished units are kept; run the same command again to resume"
 
 
 def _checked_device(version: str, device: str | None) -> str:
@@ -97,6 +57,8 @@ class _StudyOnWorker(distributed.WorkerPlugin):
     def __init__(self, study: Study, device: str | None) -> None:
         # Opened in the first task, so that a fault is a unit's and not the worker's.
         self.pickled, self.device, self.version = cloudpickle.dumps(study), device, __version__
+        self.held: dict[str, Mapping[str, Arrays]] = {}
+        """The latest checkpoints that this worker made, by their tickets."""
 
     @cached_property
     def study(self) -> Study:
@@ -114,39 +76,91 @@ class _Paused(Exception):
 class _Slice(Checkpoints):
     """What one task starts from, and what it achieved."""
 
-    start: Mapping[str, Arrays | None]
+    start: Mapping[str, Arrays | None] = field(default_factory=dict)
     finished: dict[str, Arrays] = field(default_factory=dict)
     unfinished: Mapping[str, Arrays] = field(default_factory=dict)
     failure: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     worker: str = ""
+    ticket: str = ""
+    """Names `unfinished` on that worker."""
+    lacks_start: bool = False
 
     def load(self, unit: str) -> Arrays | None:
-        return self.start[unit]
+        return self.start.get(unit)
 
     def save(self, states: Mapping[str, Arrays]) -> None:
         self.unfinished = states
         raise _Paused
 
 
-def _work(plugin: str, start: Mapping[str, Arrays | None], needed: Sequence[Arrays]) -> _Slice:
-    worker, done = distributed.get_worker(), _Slice(start)
+def _work(plugin: str, group: list[str], start: _Slice | str, needed: Sequence[Arrays]) -> _Slice:
+    """`start` holds the group's checkpoints, or is the ticket of some that the worker may hold."""
+    worker = distributed.get_worker()
+    done = _Slice(worker=worker.address)
     try:
-        study = worker.plugins[plugin].study  # type: ignore[attr-defined]
-        done.environment = environment()
+        here: Any = worker.plugins[plugin]
+        if isinstance(start, str) and start not in here.held:
+            return replace(done, lacks_start=True)
+        done.start = here.held.pop(start) if isinstance(start, str) else start.start
+        study, done.environment = here.study, environment()
         with suppress(_Paused):
-            for unit, arrays in study.compute_group(list(start), needed, done):
+            for unit, arrays in study.compute_group(group, needed, done):
                 done.finished[unit] = arrays
+        if done.unfinished:
+            done.ticket = uuid.uuid4().hex
+            here.held[done.ticket] = {**done.start, **done.unfinished}
+            here.held = dict(list(here.held.items())[-_MOST_HELD:])
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}, line {place.lineno}"
         done.failure = f"{type(error).__name__}: {error} ({where})"
-    done.start, done.worker = {}, worker.address
-    return done
+    return replace(done, start={})
+
+
+class _Watch(threading.Thread):
+    """Says when a cluster has no workers, and in the end cancels the tasks that wait for one."""
+
+    def __init__(self, client: distributed.Client, tasks: Collection[Any], patience: float) -> None:
+        super().__init__(daemon=True)
+        self.client, self.tasks, self.patience = client, tasks, patience
+        self.over, self.has_expired = threading.Event(), False
+
+    def run(self) -> None:
+        since = None
+        while not self.over.wait(_LOOK_SECONDS):
+            # The main thread reports a scheduler that has gone.
+            with suppress(Exception):
+                if not self.has_expired and self.client.nthreads():
+                    since = None
+                elif since is None:
+                    since = time.monotonic()
+                    print(
+                        f"the cluster has no workers; waiting up to {self.patience:g} seconds",
+                        file=sys.stderr,
+                    )
+                elif time.monotonic() - since >= self.patience:
+                    self.has_expired = True
+                    self.client.cancel(list(self.tasks))
+
+    def check(self) -> None:
+        if self.has_expired:
+            raise ConnectionError(
+                f"the cluster had no workers for {self.patience:g} seconds. {_RESUME}, with a "
+                f"larger {argument('patience')} if workers are slow to start"
+            )
+        if self.client.status != "running":
+            raise ConnectionError(f"the Dask scheduler went away. {_RESUME}")
 
 
 def computed_on(
-    client: distributed.Client, study: Study, missing: list[str], units: Units, device: str | None
+    client: distributed.Client,
+    study: Study,
+    missing: list[str],
+    units: Units,
+    *,
+    device: str | None,
+    patience: float,
 ) -> Iterator[str]:
     """Each unit once it is stored. Failures are raised together, after the rest have finished."""
     if not isinstance(client, distributed.Client) or client.status != "running":
@@ -156,12 +170,13 @@ def computed_on(
     worker_devices(client, device)
     # The same run replaces what a killed client left behind, and no other run shares the name.
     plugin = (
-        "rftheory-" + hashlib.sha256(f"{platform.node()}:{units.folder}".encode()).hexdigest()[:16]
+        "rftheory-"
+        + hashlib.sha256(os.fsencode(f"{platform.node()}:{units.folder}")).hexdigest()[:16]
     )
     client.register_plugin(_StudyOnWorker(study, device), name=plugin)
     failures: dict[str, str] = {}
     try:
-        yield from _collect(client, plugin, study, missing, units, failures)
+        yield from _collect(client, plugin, study, missing, units, failures, patience)
     finally:
         if client.status == "running":
             client.unregister_worker_plugin(plugin)
@@ -176,11 +191,14 @@ def _collect(
     missing: list[str],
     units: Units,
     failures: dict[str, str],
+    patience: float,
 ) -> Iterator[str]:
     checkpoints, unfinished = StoredCheckpoints(units), set(missing)
     waiting, pending = study.groups(missing), distributed.as_completed(loop=client.loop)
     ready: deque[list[str]] = deque()
     running: dict[Any, list[str]] = {}
+    losses: Counter[str] = Counter()
+    watch = _Watch(client, running, patience)
     awaited = {name for group in waiting for name in study.needs(group[0])}
 
     def release_ready() -> None:
@@ -189,26 +207,49 @@ def _collect(
         for group in groups:
             (ready if unfinished.isdisjoint(study.needs(group[0])) else waiting).append(group)
 
-    def submit(group: list[str], **placement: Any) -> None:
-        start = {unit: checkpoints.load(unit) for unit in group}
+    def submit(group: list[str], start: Any = None, worker: str | None = None) -> None:
+        """No checkpoint travels in a task. A worker that lacks one asks, and gets it as data."""
+        if start is None:
+            start = "stored" if any(map(checkpoints.exists, group)) else _Slice()
         needed = [units.load(name) for name in study.needs(group[0])]
-        future = client.submit(_work, plugin, start, needed, pure=False, **placement)
+        # That worker holds the checkpoint, and has already compiled the step.
+        placement = {"priority": 1, "workers": [worker], "allow_other_workers": True}
+        future = client.submit(
+            _work, plugin, group, start, needed, pure=False, **placement if worker else {}
+        )
         running[future] = group
         pending.add(future)
 
+    def send_checkpoints(group: list[str], worker: str) -> None:
+        start = _Slice({unit: checkpoints.load(unit) for unit in group})
+        try:
+            (data,) = client.scatter([start], workers=[worker], hash=False, timeout=10)
+        except OSError:
+            submit(group)
+        else:
+            submit(group, data, worker)
+
     release_ready()
+    watch.start()
     try:
         while ready or running:
             while ready and len(running) < _MOST_PENDING:
                 submit(ready.popleft())
             future = next(pending)
-            group = running.pop(future)
-            if future.status == "cancelled" or client.status != "running":
-                raise ConnectionError(
-                    "the Dask scheduler went away. Finished units are kept; run the same command "
-                    "again to resume"
-                )
-            done = _outcome(future)
+            watch.check()
+            done, group = _outcome(future), running.pop(future)
+            watch.check()
+            if done is None:
+                # The checkpoint that was sent went down with its worker.
+                losses[group[0]] += 1
+                if losses[group[0]] < _MOST_LOSSES:
+                    submit(group)
+                    continue
+                done = _Slice(failure=_DIED)
+            if done.lacks_start:
+                send_checkpoints(group, done.worker)
+                continue
+            del losses[group[0]]
             for unit, arrays in done.finished.items():
                 units.save(unit, arrays, done.environment)
                 checkpoints.discard(unit)
@@ -219,20 +260,22 @@ def _collect(
             if done.failure:
                 failures.update(dict.fromkeys(left, done.failure))
             elif left:
-                # That worker has already compiled the step.
-                submit(left, priority=1, workers=[done.worker], allow_other_workers=True)
+                submit(left, done.ticket, done.worker)
             if not awaited.isdisjoint(done.finished):
                 release_ready()
     finally:
+        watch.over.set()
         if running and client.status == "running":
             client.cancel(list(running))
     failures.update({unit: "a unit that it needs failed" for group in waiting for unit in group})
 
 
-def _outcome(future: distributed.Future) -> _Slice:
+def _outcome(future: distributed.Future) -> _Slice | None:
     try:
         return future.result()
     except distributed.KilledWorker:
-        return _Slice({}, failure="every worker that tried it died; it may need more memory")
+        return _Slice(failure=_DIED)
+    except CancelledError:
+        return None
     finally:
         future.release()

@@ -5,13 +5,15 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from rftheory.core import files
+from rftheory.core import checks, files
 from rftheory.core.errors import require
+from rftheory.core.parameters import PARAMETERS
 from rftheory.validation.running.devices import check_name, environment, require_device
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import FORMAT_VERSION, Study
@@ -25,12 +27,18 @@ from rftheory.validation.running.unit_store import (
     stored_identity,
 )
 
+_SECONDS = PARAMETERS["time"].domain
+
 
 def load_result(path: str | os.PathLike[str]) -> xr.Dataset:
     """Read a study's NetCDF result into memory, checking its format version."""
     result = files.read_netcdf(path, FORMAT_VERSION)
-    if "study" not in result.attrs:
-        raise ValueError(f"{path} is not the result of a study; make one with `rftheory run`")
+    try:
+        dict(json.loads(result.attrs["study"]))
+    except (KeyError, ValueError, TypeError, RecursionError):
+        raise ValueError(
+            f"{path} is not the result of a study, or is damaged; make one with `rftheory run`"
+        ) from None
     return result
 
 
@@ -92,17 +100,13 @@ def _completed(
     units: Units,
     distrusts: bool,
     progress: Callable[[int, int], None] | None,
-    client: Any,
-    device: str | None,
+    on_cluster: Callable[..., Generator[str, None, None]] | None,
 ) -> xr.Dataset:
     """The result, once the units that are missing have been computed and stored."""
     names, report = study.units(), progress or (lambda done, total: None)
     missing = [unit for unit in names if not units.has(unit, whole=distrusts)]
     report(len(names) - len(missing), len(names))
-    if client is None:
-        finished = _computed_here(study, missing, units)
-    else:
-        finished = cluster_module().computed_on(client, study, missing, units, device)
+    finished = (on_cluster or _computed_here)(study, missing, units)
     with closing(finished):
         for done, _ in enumerate(finished, len(names) - len(missing) + 1):
             report(done, len(names))
@@ -116,6 +120,7 @@ def run_study(
     *,
     client: Any = None,
     device: str | None = None,
+    patience: float = 600,
 ) -> xr.Dataset:
     """Compute the units that `out`.units lacks, and write the result to `out`.
 
@@ -123,14 +128,18 @@ def run_study(
     uninterrupted run. `progress(done, total)` is called at the start and after each unit.
 
     With a `distributed.Client`, its workers compute the units. `device`, "cpu" or "gpu", makes it
-    an error for them to be computed on anything else.
+    an error for them to be computed on anything else. If the cluster has no workers for `patience`
+    seconds, the run ends with a `ConnectionError`, ready to resume.
     """
     study, destination = _placed(study, out)
     folder = folder_of(destination)
     check_name(device)
+    seconds, on_cluster = checks.scalar("patience", patience, _SECONDS), None
     if client is None:
         require_device(device)
         study.check_memory()
+    else:
+        on_cluster = partial(cluster_module().computed_on, client, device=device, patience=seconds)
     # Checked before the folder is made, so that a refusal leaves nothing, and again under the lock.
     _check_existing_result(destination, study)
     try:
@@ -139,23 +148,21 @@ def run_study(
             units = Units(folder, study)
             units.open_for_writing()
             try:
-                result = _completed(study, units, False, progress, client, device)
+                result = _completed(study, units, False, progress, on_cluster)
             except DamagedUnit:
                 # A unit's arrays are read only when they are used, so some damage shows only then.
-                result = _completed(study, units, True, progress, client, device)
+                result = _completed(study, units, True, progress, on_cluster)
             result.attrs |= {
                 key: "; ".join(sorted(seen)) for key, seen in units.environments.items()
             }
-            # HDF5 does not fail cleanly on a full disk, so the file is built in memory.
-            with files.replacing(destination) as temporary:
-                temporary.write_bytes(result.to_netcdf(engine="h5netcdf"))
+            files.write_netcdf(result, destination)
     except ConnectionError:
         raise
     except OSError as error:
         raise OSError(
             error.errno,
-            f"cannot write {destination} or its units: {error.strerror}. Finished units are kept; "
-            "put that right, and run the same command to resume",
+            f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}. Finished "
+            "units are kept; put that right, and run the same command to resume",
         ) from error
     return result
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 import warnings
 from abc import ABC, abstractmethod
@@ -15,7 +14,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from rftheory.validation.running.devices import environment
+from rftheory.validation.running import devices
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.settings import Settings
 
@@ -130,10 +129,7 @@ class Study(ABC):
         return json.loads(json.dumps({"kind": self.kind, "seed": self.seed, **self.settings()}))
 
     def check_memory(self) -> None:
-        device = jax.devices()[0]
-        capacity = (device.memory_stats() or {}).get("bytes_limit")
-        if capacity is None and hasattr(os, "sysconf"):
-            capacity = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        device, capacity = jax.devices()[0], devices.capacity()
         if capacity is not None and (needed := self.bytes_needed()) > capacity:
             raise ValueError(
                 f"this study needs about {needed / 1e9:,.1f} GB, and the device "
@@ -149,7 +145,7 @@ class Study(ABC):
             seed=self.seed,
             study=json.dumps(self.identity()),
             format_version=FORMAT_VERSION,
-            **environment(),
+            **devices.environment(),
         )
 
     def run(self) -> xr.Dataset:
@@ -163,7 +159,8 @@ class Study(ABC):
                 return shared(unit)
             return self.compute(unit, *map(shared, self.needs(unit)))
 
-        if not self.shares_units:
+        groups = self.groups([unit for unit in self.units() if unit not in needed])
+        if not self.shares_units and all(len(group) == 1 for group in groups):
             return self.result(computed)
         # Each is computed once, and waits on disk so that memory stays flat.
         with TemporaryDirectory() as folder:
@@ -174,7 +171,7 @@ class Study(ABC):
                 with np.load(f"{folder}/{unit}.npz") as arrays:
                     return dict(arrays)
 
-            for group in self.groups([unit for unit in self.units() if unit not in needed]):
+            for group in groups:
                 taken = [shared(name) for name in self.needs(group[0])]
                 for unit, arrays in self.compute_group(group, taken, Checkpoints()):
                     np.savez(f"{folder}/{unit}.npz", **arrays)  # type: ignore[arg-type]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,6 @@ from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import FORMAT_VERSION, Checkpoints, Study
 
 _RECORD = "_record"
-_UNREADABLE = (FileNotFoundError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
 
 
 def folder_of(result: Path) -> Path:
@@ -42,7 +40,7 @@ def stored_identity(folder: Path) -> dict[str, Any] | None:
     try:
         stored = json.loads(manifest.read_text(encoding="utf-8"))
         version, identity = stored["format_version"], dict(stored["study"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise ValueError(f"{manifest} is damaged; delete {folder} to start again") from None
     files.check_version(manifest, version, FORMAT_VERSION)
     return identity
@@ -103,7 +101,10 @@ class Units:
                 arrays = {name: stored[name] for name in stored if whole and name != _RECORD}
             if self._label(unit).items() <= record.items():
                 return arrays, record
-        except _UNREADABLE:
+        except PermissionError:
+            raise
+        # Damage makes zipfile and NumPy raise errors of every kind, OSError among them.
+        except Exception:
             pass
         raise DamagedUnit(f"{path} is missing or damaged; run the study again to compute it")
 
@@ -136,5 +137,11 @@ class StoredCheckpoints(Checkpoints):
         for unit, arrays in states.items():
             self._units.save(f"{unit}.checkpoint", arrays, made_on)
 
+    def _path(self, unit: str) -> Path:
+        return self._units.folder / f"{unit}.checkpoint.npz"
+
+    def exists(self, unit: str) -> bool:
+        return self._path(unit).exists()
+
     def discard(self, unit: str) -> None:
-        (self._units.folder / f"{unit}.checkpoint.npz").unlink(missing_ok=True)
+        self._path(unit).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
-from rftheory.validation.networks import pools
+from rftheory.analysis.pools.losses import losses
 from rftheory.validation.networks.deep.training import Trainer
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import Checkpoints
@@ -74,8 +74,8 @@ def scored(trainer: Trainer, leaves: list[Array], seed: int, data: Sequence[Arra
 
 def _has_blown_up(predictions: np.ndarray, targets: np.ndarray, kind: str) -> bool:
     """Whether the training loss ends far above that of a uniform guess, or of zero."""
-    losses = pools.losses(predictions.astype(np.float64), targets, kind).mean(axis=1)
+    means = losses(predictions.astype(np.float64), targets, kind).mean(axis=1)
     if kind == "classes":
-        return bool(losses[1] > 10 * math.log(targets.shape[1]))
+        return bool(means[1] > 10 * math.log(targets.shape[1]))
     # A fresh network's outputs are of order one, whatever the targets' size.
-    return bool(losses[0] > 100 * np.sum(1 + np.mean(targets**2, axis=0)))
+    return bool(means[0] > 100 * np.sum(1 + np.mean(targets**2, axis=0)))
