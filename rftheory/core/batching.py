@@ -2,7 +2,7 @@
 
 Fixed sizes mean that a new shape never compiles. Pieces keep the intermediates in cache, and the
 memory at the size of the output. A large grid is cut into tiles, whose inputs stay a row, a column
-or one number; anything else is flattened and cut into chunks. An accelerator gets far larger chunks.
+or one number; anything else is flattened and cut into chunks. A GPU gets far larger chunks.
 """
 
 import math

@@ -54,7 +54,7 @@ def replacing(destination: Path) -> Iterator[Path]:
 
 
 def write(destination: Path, *parts: bytes | memoryview) -> None:
-    """HDF5 and Matplotlib do not fail cleanly on a full disk, so their files are built in memory."""
+    """HDF5 and Matplotlib fail badly on a full disk, so their files are built in memory."""
     with replacing(destination) as temporary, temporary.open("wb") as file:
         file.writelines(parts)
 

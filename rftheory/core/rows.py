@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from rftheory.core import placement
 from rftheory.core.batching import LARGE_CHUNK, Elementwise, share_out
 from rftheory.core.results import Floats
 
@@ -66,7 +67,9 @@ class RowWise(Elementwise):
         rows = Rows.of([v for index, v in enumerate(inputs) if index != self._along], shape)
         gathered = [rows.gathered(np.asarray(value, np.float64)) for value in inputs]
         length = next((n for n in ROW_LENGTHS if n >= rows.length), ROW_LENGTHS[-1])
-        executable, own_axes = self._compiled(self._on_chunk, [(len(inputs), length)], tables)
+        # One row at a time is too little work for an accelerator.
+        shapes = [(len(inputs), length)]
+        executable, own_axes = self._compiled(self._on_chunk, shapes, tables, placement.host())
         outputs = [np.empty((rows.count, rows.length)) for _ in own_axes]
 
         def work(places: Sequence[tuple[int, slice]]) -> None:

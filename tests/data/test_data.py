@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rftheory as rf
-from rftheory.data import idx, table_files
+from rftheory.data import downloads, idx, table_files
 
 ROWS = [(0.5, 12, 1.25), (-1.5, 7, 2.5), (2.25, 3, 0.75), (1e-3, 40, 3.5), (4, 5, 9.125), (7, 1, 0)]
 CLEAN = "size,count,price\n" + "".join(",".join(map(str, row)) + "\n" for row in ROWS)
@@ -161,8 +161,15 @@ def test_damaged_idx_is_named(folder, arrays, damage, message):
         rf.load_data(folder)
 
 
-def test_download_checks_its_sums(folder, tmp_path, monkeypatch):
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+def test_download_checks_its_sums_retries_and_shows_progress(folder, tmp_path, monkeypatch, capsys):
+    outages = []
+
+    class Unsteady(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(outages.pop()) if outages else super().do_GET()
+
+    monkeypatch.setattr(downloads, "RETRIES", 1)
+    handler = partial(Unsteady, directory=folder)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/"
@@ -175,7 +182,10 @@ def test_download_checks_its_sums(folder, tmp_path, monkeypatch):
                 with pytest.raises(OSError, match=r"could not download(?s:.*)--data FOLDER"):
                     rf.load_data("mnist")
             monkeypatch.setitem(idx.ARCHIVES, "mnist", (address, sums))
+            outages.append(503)
             assert rf.load_data("mnist").digest == rf.load_data("mnist", folder=folder).digest
+            assert not outages
+            assert "100%|" in capsys.readouterr().err
         finally:
             server.shutdown()
 

@@ -311,9 +311,9 @@ class SgdStudy(_EnsembleStudy):
             penalty = self._penalties(ridges, design.samples, width).item()
             shared = (design.rows, design.start, targets, width, penalty, jax.random.key(seed))
             # A CPU loses nothing by counting steps as it goes, and then compiles less often.
-            is_fixed = devices.is_accelerated()
+            fixed = devices.is_accelerated()
             return jnp.hstack([
-                descend(*shared, descent, design.is_kernel, descent.iterations if is_fixed else None)
+                descend(*shared, descent, design.is_kernel, descent.iterations if fixed else None)
                 if descent
                 else by_ridge(design, targets, width, ridges, seed)
                 for descent in self.descents

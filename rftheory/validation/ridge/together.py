@@ -40,7 +40,7 @@ def run_trials(
     trials = [Trial(task, models, seed) for seed in data_seeds]
     featurise = trials[0].featurise
 
-    def predict(index: Array, inputs: Array, targets: Array) -> dict[int, Array]:
+    def predict(index: Array, inputs: Array, targets: Any) -> dict[int, Array]:
         members = [_MemberOfEach(index, own, inputs, samples, featurise) for own in member_seeds]
         found = {}
         for width, count in counts.items():

@@ -9,19 +9,22 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask
+import distributed
 import jax
 import pytest
 import xarray as xr
 
 from rftheory import validation
-from rftheory.validation.running import cluster
+from rftheory.validation.running import clients
+from rftheory.validation.running.unit_store import StoredCheckpoints
 from tests.validation.networks.test_deep import numbers, study
 from tests.validation.running.cluster_studies import Watched
 
 
 @pytest.fixture(scope="module")
 def client():
-    with cluster.local(2, "cpu") as connected:
+    with clients.local(2, "cpu") as connected:
         yield connected
 
 
@@ -46,9 +49,23 @@ def test_the_command_gives_the_in_process_result(client, run_command, tmp_path):
     assert there.study == here.study
 
 
-def test_checkpoints_travel_through_the_client(client, tmp_path):
+def test_checkpoints_travel_as_data(client, tmp_path, monkeypatch):
     sliced = study(checkpoint_seconds=0, schedules={"short": 1}, samples=96)
-    there = validation.run_study(sliced, tmp_path / "result.nc", client=client)
+    out, sent = tmp_path / "result.nc", []
+
+    def stop(self, states, made_on=None):
+        save(self, states, made_on)
+        raise KeyboardInterrupt
+
+    save, submit = StoredCheckpoints.save, client.submit
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(StoredCheckpoints, "save", stop)
+        validation.run_study(sliced, out)
+    monkeypatch.setattr(client, "submit", lambda *a, **k: sent.append(a[3]) or submit(*a, **k))
+    there = validation.run_study(sliced, out, client=client)
+    # The stored checkpoint goes once, as data. Later ones stay on the worker that made them.
+    assert sum(isinstance(start, distributed.Future) for start in sent) >= 1
+    assert not any(getattr(start, "start", None) for start in sent)
     xr.testing.assert_allclose(numbers(there), numbers(sliced.run()), atol=1e-4)
     assert not list(tmp_path.glob("*/*checkpoint*"))
 
@@ -122,7 +139,7 @@ def test_killing_the_client_loses_nothing_that_it_stored(client, tmp_path):
 
 
 def test_an_unreachable_scheduler(run_command, monkeypatch, tmp_path):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -145,4 +162,48 @@ def test_a_missing_gpu_is_an_error_on_workers(client, tmp_path):
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="needs a machine without a GPU")
 def test_a_missing_gpu_is_an_error_in_process(run_command):
-    assert "jax[cuda12]" in run_command("run ridge-synthetic --quick --device gpu", status=2)
+    assert "jax[cuda13]" in run_command("run ridge-synthetic --quick --device gpu", status=2)
+
+
+def test_a_run_outlives_retiring_workers_and_ends_when_none_is_left(tmp_path, capsys):
+    watched, out = Watched(tmp_path / "log", 6, hold="trial-2"), tmp_path / "result.nc"
+    with clients.local(1, "cpu") as client, ThreadPoolExecutor(1) as thread:
+        assert dask.config.get("distributed.deploy.lost-worker-timeout") != "15s"
+        run = thread.submit(validation.run_study, watched, out, client=client, patience=1)
+        try:
+            wait_for(lambda: starts(watched, "trial-2"))
+            client.cluster.scale(0)
+            with pytest.raises(ConnectionError, match=r"no workers for 1 seconds.*resume"):
+                run.result(timeout=200)
+            assert "the cluster has no workers" in capsys.readouterr().err
+            run = thread.submit(validation.run_study, watched, out, client=client, patience=200)
+            client.cluster.scale(1)
+            wait_for(lambda: len(starts(watched, "trial-2")) == 2)
+            client.retire_workers(list(client.nthreads()), close_workers=True)
+            client.cluster.scale(2)
+        finally:
+            (tmp_path / "go").touch()
+        result = run.result(timeout=200)
+    assert len(starts(watched, "first")) == 1
+    xr.testing.assert_equal(result, watched.run())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("moment", ["importing", "starting workers"])
+def test_ctrl_c_prints_one_line(moment, tmp_path):
+    def has_come():
+        if moment == "importing":
+            return "jaxlib" in Path(f"/proc/{run.pid}/maps").read_text()
+        threads = Path(f"/proc/{run.pid}/task").glob("*/children")
+        return sum(len(thread.read_text().split()) for thread in threads) >= 2
+
+    command = [sys.executable, *["-m", "rftheory", "run", "ridge-synthetic", "--workers", "1"]]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        try:
+            wait_for(has_come)
+        finally:
+            os.killpg(run.pid, signal.SIGINT)
+        (line,) = run.communicate(timeout=200)[1].splitlines()
+    assert (run.returncode, line.split(";")[0]) == (130, "interrupted")

@@ -15,7 +15,9 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(jax.default_backend() != "gpu"
     ("command", "tolerance"),
     [
         ("phase-map --p-over-n 0.1:10:41 --ridge 0,1e-6,1", 1e-9),
-        ("run ridge-mnist --quick --trials 2", 1e-7),
+        ("phase-map --p-over-n 0.1:10:600 --n-over-d 0.1:10:600", 1e-9),
+        ("run ridge-synthetic --quick --trials 3", 1e-7),
+        ("run sgd-synthetic --quick --trials 2", 1e-7),
         ("run abc-scaling --quick --trials 2", 1e-7),
         # Convolutions and products run at the GPU's reduced precision here.
         ("run resnet-cifar10 --quick --set schedules={short=1}", 5e-2),

@@ -1,0 +1,50 @@
+"""Run the GPU tests and benchmarks within ten minutes, and record them: python -m validation.gpu
+
+The record is validation/results/gpu.md. A step that its share of the time cuts short says so there.
+"""
+
+import datetime
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+RECORD, SECONDS = Path(__file__).with_name("results") / "gpu.md", 570
+_ASK = "from rftheory.validation.running import devices as d; print(*d.environment().values())"
+# Each step with the most seconds that it may take.
+STEPS = {
+    "pytest -m gpu --numprocesses 4 tests/validation/running/test_gpu.py": 240,
+    "validation.benchmark theory": 120,
+    "validation.benchmark simulation": 150,
+    "validation.benchmark deep": 180,
+}
+
+
+def outcome(step: str, seconds: float) -> tuple[str, str]:
+    command = [sys.executable, "-u", "-m", *step.split()]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    ) as run:
+        try:
+            printed = run.communicate(timeout=max(seconds, 0))[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(run.pid, signal.SIGKILL)
+            return "cut short", run.communicate()[0]
+    return "failed, or missed a target" if run.returncode else "passed", printed
+
+
+if __name__ == "__main__":
+    end = time.monotonic() + SECONDS
+    device = subprocess.check_output([sys.executable, "-c", _ASK], text=True).strip()
+    if not device.startswith("gpu"):
+        sys.exit(f"JAX found no GPU ({device}); install its CUDA build, as docs/cluster.md says")
+    parts, verdicts = [f"# GPU record\n\n{datetime.date.today()}: {device}"], set()
+    for step, most in STEPS.items():
+        verdict, printed = outcome(step, min(most, end - time.monotonic()))
+        verdicts.add(verdict)
+        parts.append(f"## `python -m {step}`: {verdict}\n\n```\n{printed[-6000:].strip()}\n```")
+        print(parts[-1], flush=True)
+        RECORD.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    sys.exit(verdicts != {"passed"})
