@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         advantage,
         anova,
         boundary,
+        classification,
         mixture,
         mixture_model,
         optimal_k,
@@ -42,8 +43,9 @@ if TYPE_CHECKING:
     from rftheory.core.errors import PredictionWarning
     from rftheory.core.model import Model
     from rftheory.core.parameters import Output, Parameter
-    from rftheory.core.results import Advantage, Anova, Mixture, Risk, StandardError, TrainedRisk
+    from rftheory.core.results import Advantage, Anova, Classification, Mixture, Risk, StandardError, TrainedRisk
     from rftheory.data import Data, load_data
+    from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
     from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble
     from rftheory.models.gaussian import GAUSSIAN
     from rftheory.plotting.abc_regions import plot_abc_regions
@@ -62,10 +64,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GAUSSIAN",
+    "GAUSSIAN_CLASSIFIER",
     "SGD",
     "Activation",
     "Advantage",
     "Anova",
+    "Classification",
     "Data",
     "Ensemble",
     "Member",
@@ -94,6 +98,7 @@ __all__ = [
     "analysis",
     "anova",
     "boundary",
+    "classification",
     "convert_ridge",
     "derive",
     "kernels",
@@ -131,17 +136,19 @@ __getattr__ = on_demand(
         "analysis": "analysis=",
         "analysis.maps": "load_map save_map",
         "api.conventions": "convert_ridge",
-        "api.gaussian": "advantage anova boundary mixture mixture_model optimal_k optimal_ridge "
-        "optimal_subsample optimal_time phase phase_map risk sign_changes tuned_advantage",
+        "api.gaussian": "advantage anova boundary classification mixture mixture_model optimal_k "
+        "optimal_ridge optimal_subsample optimal_time phase phase_map risk sign_changes "
+        "tuned_advantage",
         "api.records": "OptimalK OptimalRidge OptimalSubsample OptimalTime TunedAdvantage",
         "api.spectrum": "Spectrum",
         "api.training": "SGD",
         "core.errors": "PredictionWarning",
         "core.model": "Model",
         "core.parameters": "Output Parameter",
-        "core.results": "Advantage Anova Mixture Risk StandardError TrainedRisk",
+        "core.results": "Advantage Anova Classification Mixture Risk StandardError TrainedRisk",
         "data": "Data load_data",
         "kernels": "kernels=",
+        "models.classifier": "GAUSSIAN_CLASSIFIER",
         "models.gaussian": "GAUSSIAN",
         "analysis.plan": "Plan",
         "analysis.pools.findings": "Pools pools",

@@ -8,6 +8,7 @@ import sys
 
 from rftheory.validation.running.devices import environment
 from validation import (
+    benchmark_classifier,
     benchmark_cluster,
     benchmark_deep,
     benchmark_designs,
@@ -25,6 +26,7 @@ SUITES = {
     "training": benchmark_training.run,
     "simulation": benchmark_simulation.run,
     "spectrum": benchmark_spectrum.run,
+    "classifier": benchmark_classifier.run,
     "deep": benchmark_deep.run,
     "cluster": benchmark_cluster.run,
 }

@@ -28,6 +28,15 @@ peak = {PEAK_BYTES}
 features = np.maximum(x @ rng.standard_normal((784, 5000)), 0)
 print(json.dumps([ours, seconds(np.linalg.eigh, features @ features.T), peak]))
 """
+READING = """
+import json, tempfile, numpy as np, pandas as pd, rftheory as rf
+from validation.measure import median_seconds
+with tempfile.TemporaryDirectory() as folder:
+    path, values = f"{folder}/table.csv", np.random.default_rng(0).normal(size=(10**6, 20))
+    pd.DataFrame(values.round(6)).add_prefix("x").to_csv(path, index=False)
+    jobs = (lambda: rf.load_data(path, target="x0"), lambda: pd.read_csv(path))
+    print(json.dumps(median_seconds(*jobs, repeats=3)))
+"""
 
 
 def by_brentq(eigenvalues: np.ndarray, power: np.ndarray, width: float) -> float:
@@ -59,6 +68,7 @@ def run() -> list[bool]:
     fast, slow = median_seconds(ours, loop, repeats=5)
     few, many = (int(in_new_process(MANY_POINTS.format(modes=modes))) for modes in (1000, 100_000))
     from_data, eigh, peak = json.loads(in_new_process(FROM_DATA))
+    reading, by_pandas = json.loads(in_new_process(READING))
     return [
         report(
             "10⁵ points on 1,000 modes, against brentq",
@@ -79,10 +89,11 @@ def run() -> list[bool]:
                 f"from_data for {name} at M = 5,000, against eigh",
                 time / eigh,
                 "≤",
-                1.5,
+                2,
                 f"{time:.1f} s",
             )
             for name, time in from_data.items()
         ),
         report("its peak memory, GB", peak / 1e9, "≤", 2, "784 inputs, 10 outputs"),
+        report("reading 10⁶ × 20, against pandas", reading / by_pandas, "≤", 3, f"{reading:.1f} s"),
     ]

@@ -89,6 +89,8 @@ def _description(entry: Parameter | Output) -> dict[str, Any]:
         attributes["symbol"] = entry.symbol
     if isinstance(entry, Output) and entry.signed != getattr(usual, "signed", False):
         attributes["signed"] = int(entry.signed)
+    if isinstance(entry, Output) and entry.marked_at is not None:
+        attributes["marked_at"] = entry.marked_at
     return attributes
 
 

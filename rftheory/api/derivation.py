@@ -15,6 +15,7 @@ from rftheory.core.results import Risk
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.symbolic import boundary as boundaries
 from rftheory.symbolic import (
+    classifiers,
     derivatives,
     evaluation,
     general,
@@ -162,6 +163,10 @@ class Derivation(Formulas):
     def sgd(self) -> Steps:
         """How the steps of `SGD` do, with the noise of its start and its batches."""
         return training.steps()
+
+    def classifier(self, loss: str = "logistic") -> Steps:
+        """The equations behind `rftheory.classification`, and their link to the ridge theory."""
+        return classifiers.steps(loss)
 
     def short_time(self, order: int = 2) -> ShortTime:
         """The terms of gradient flow, and χ, as series in `symbols.time` up to order four."""

@@ -19,10 +19,11 @@ from rftheory.api.records import (
     OptimalTime,
     TunedAdvantage,
 )
-from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
+from rftheory.api.signatures import OPTIONAL_LOSS, Design, DesignOfFeatures, Loss, Time, spelled_out, without_no_loss
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model
-from rftheory.core.results import Advantage, Anova, Floats, Mixture, Risk
+from rftheory.core.results import Advantage, Anova, Classification, Floats, Mixture, Risk
+from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.models.mixture import gaussian_mixture
 
@@ -60,6 +61,23 @@ class Mixed(Target, Budget, Time, total=False):
     """For a mixture."""
 
 
+class Compared(AtBudget, Loss, total=False):
+    """For a question that classifiers answer too."""
+
+
+class _AlongBudget(Shared, Loss, total=False):
+    """The same, with the budget searched."""
+
+
+class Classified(Budget, total=False):
+    loss: str
+    flip: ArrayLike
+    signal: ArrayLike
+    noise_std: ArrayLike
+    activation: ActivationLike
+    split: bool
+
+
 class _Subsampled(Mixed, DesignOfFeatures, Features, total=False):
     """For the search over `subsample`."""
 
@@ -68,9 +86,19 @@ class _Stopped(Target, Budget, Design, Features, total=False):
     """For the search over `time`."""
 
 
-_DECLARED: list[Any] = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values()]
-at_budget, _along_budget = spelled_out(AtBudget, _DECLARED), spelled_out(Shared, _DECLARED)
+_DECLARED: list[Any] = [*GAUSSIAN.parameters.values(), *GAUSSIAN.choices.values(), *OPTIONAL_LOSS]
+at_budget, _along_budget = spelled_out(AtBudget, _DECLARED), spelled_out(_AlongBudget, _DECLARED)
+compared = spelled_out(Compared, _DECLARED)
+of_classifier = spelled_out(
+    Classified, [*GAUSSIAN_CLASSIFIER.parameters.values(), *GAUSSIAN_CLASSIFIER.choices.values()]
+)
 of_mixture = spelled_out(Mixed, mixtures.declared(_DECLARED))
+
+
+def ask(function: Callable[..., Any], *names: str, **values: Any) -> Any:
+    """Call one of the functions of `analysis` with the model that `loss` calls for."""
+    given = without_no_loss(values)
+    return function(GAUSSIAN_CLASSIFIER if "loss" in given else GAUSSIAN, *names, **given)
 
 
 @at_budget
@@ -89,18 +117,34 @@ def risk(
     ))  # fmt: skip
 
 
-@at_budget
+@of_classifier
+def classification(
+    p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
+    ridge: ArrayLike | None = None, k: ArrayLike = 1, **shared: Unpack[Classified],
+) -> Classification[Floats]:  # fmt: skip
+    """The errors of K random-feature classifiers that share a budget, on two balanced classes.
+
+    A training label is the sign of the target plus noise, flipped with probability `flip`. The
+    activation's mean is left out, as if it were centred. This follows Loureiro et al. (2022).
+    """
+    return Classification(**analysis.evaluate(
+        GAUSSIAN_CLASSIFIER, fields=Classification.field_names(),
+        p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
+    ))  # fmt: skip
+
+
+@compared
 def advantage(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
-    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[Compared],
 ) -> Advantage[Floats]:  # fmt: skip
     """χ_K = total(1) − total(K) at one budget and ridge (the paper's equations 8 and 9).
 
     The shrinkage cost is the rise in squared bias and the ensemble gain is the fall in variance.
     In every design, the single model has the whole budget and all the rows.
     """
-    return Advantage(**analysis.evaluate(
-        GAUSSIAN, fields=COMPARISONS,
+    return Advantage(**ask(
+        analysis.evaluate, fields=COMPARISONS,
         p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
     ))  # fmt: skip
 
@@ -156,11 +200,11 @@ def mixture_model(members: int, optimal: bool = False) -> Model:
     )
 
 
-@at_budget
+@compared
 def phase_map(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
     ridge: ArrayLike | None = None, k: ArrayLike = 2,
-    *, fields: Sequence[str] | None = None, **shared: Unpack[AtBudget],
+    *, fields: Sequence[str] | None = None, **shared: Unpack[Compared],
 ) -> "xr.Dataset":  # fmt: skip
     """The fields of `advantage` and `risk` on a grid. Each 1-D argument becomes an axis.
 
@@ -169,38 +213,38 @@ def phase_map(
     only what it names. With `ridge="optimal"` or `time="optimal"`, that is tuned in each cell, and
     separately for the single model.
     """
-    return analysis.phase_map(
-        GAUSSIAN, fields=fields, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+    return ask(
+        analysis.phase_map, fields=fields, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
     )
 
 
-@at_budget
+@compared
 def boundary(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
-    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+    ridge: ArrayLike | None = None, k: ArrayLike = 2, **shared: Unpack[Compared],
 ) -> "list[pd.DataFrame]":  # fmt: skip
     """The curves of χ_K = 0 on a `phase_map` with two axes, each as a table of points along it.
 
     A curve has a point on each line of the grid that it crosses, refined to a root of χ_K.
     """
-    return analysis.boundary(
-        GAUSSIAN, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+    return ask(
+        analysis.boundary, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
     )
 
 
-@at_budget
+@compared
 def optimal_ridge(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None, *, k: ArrayLike = 1,
-    min_ridge: float = 0, max_ridge: float = math.inf, **shared: Unpack[AtBudget],
+    min_ridge: float = 0, max_ridge: float = math.inf, **shared: Unpack[Compared],
 ) -> OptimalRidge:  # fmt: skip
     """The λ between `min_ridge` and `max_ridge` with the least test error.
 
     Every local minimum on a logarithmic grid is refined to a zero of ∂(total)/∂λ, and compared
-    with the two bounds. A bound wins a tie.
+    with the two bounds. A bound wins a tie. For a classifier they default to 1e-8 and 1e4.
     """
-    return OptimalRidge.of(analysis.optimum(
-        GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k,
-        min_ridge=min_ridge, max_ridge=max_ridge, **shared,
+    return OptimalRidge.of(ask(
+        analysis.optimum, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, min_ridge=min_ridge or None,
+        max_ridge=None if max_ridge == math.inf else max_ridge, **shared,
     ))  # fmt: skip
 
 
@@ -233,46 +277,46 @@ def optimal_subsample(
     ))  # fmt: skip
 
 
-@at_budget
+@compared
 def optimal_k(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
-    ridge: ArrayLike | None = None, *, max_k: int = DEFAULT_MOST, **shared: Unpack[AtBudget],
+    ridge: ArrayLike | None = None, *, max_k: int = DEFAULT_MOST, **shared: Unpack[Compared],
 ) -> OptimalK:  # fmt: skip
     """The K in 1 … `max_k` with the least test error.
 
     The risk is not unimodal in K, so every K is tried. The smallest K wins a tie.
     """
-    return OptimalK.of(analysis.optimum(
-        GAUSSIAN, "k", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, max_k=max_k, **shared
+    return OptimalK.of(ask(
+        analysis.optimum, "k", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, max_k=max_k, **shared
     ))  # fmt: skip
 
 
-@at_budget
+@compared
 def tuned_advantage(
     p_over_n: ArrayLike | None = None, n_over_d: ArrayLike | None = None,
-    *, k: ArrayLike = 2, **shared: Unpack[AtBudget],
+    *, k: ArrayLike = 2, **shared: Unpack[Compared],
 ) -> TunedAdvantage:  # fmt: skip
     """χ_K with λ tuned separately for the single model and for the ensemble.
 
-    For the plain split of the budget it is never positive (Ruben et al., 2024).
+    For ridge regression with the plain split of the budget it is never positive (Ruben et al., 2024).
     """
     return TunedAdvantage.of(
-        analysis.tuned(GAUSSIAN, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared)
+        ask(analysis.tuned, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared)
     )
 
 
 @_along_budget
 def sign_changes(
     n_over_d: ArrayLike | None = None, ridge: ArrayLike | None = None, k: ArrayLike = 2,
-    *, min_p_over_n: float = 1e-4, max_p_over_n: float = 1e4, **shared: Unpack[Shared],
+    *, min_p_over_n: float = 1e-4, max_p_over_n: float = 1e4, **shared: Unpack[_AlongBudget],
 ) -> Any:  # fmt: skip
     """The values of P/N at which χ_K changes sign, in rising order.
 
     For array arguments the result is an object array with one such array in each cell. Two changes
     less than 1.2% apart can be missed, except beside a threshold, where the search is finer.
     """
-    return analysis.sign_changes(
-        GAUSSIAN, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k,
+    return ask(
+        analysis.sign_changes, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k,
         min_p_over_n=min_p_over_n, max_p_over_n=max_p_over_n, **shared,
     )  # fmt: skip
 
@@ -281,7 +325,7 @@ def sign_changes(
 def phase(
     n_over_d: ArrayLike | None = None, ridge: ArrayLike | None = None, k: ArrayLike = 2,
     *, tolerance: ArrayLike = DEFAULT_TOLERANCE,
-    min_p_over_n: float = 1e-2, max_p_over_n: float = 1e2, **shared: Unpack[Shared],
+    min_p_over_n: float = 1e-2, max_p_over_n: float = 1e2, **shared: Unpack[_AlongBudget],
 ) -> Any:  # fmt: skip
     """The phase of the paper's section 3.2, from the signs of χ_K as P/N grows.
 
@@ -289,7 +333,7 @@ def phase(
     then an advantage, and "other" anything else. |χ_K| ≤ `tolerance` · (F² + F★²) counts as no
     sign. The default gives the paper's three phases; at 0 its example of phase II is "other".
     """
-    return analysis.phase(
-        GAUSSIAN, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k, tolerance=tolerance,
+    return ask(
+        analysis.phase, "p_over_n", n_over_d=n_over_d, ridge=ridge, k=k, tolerance=tolerance,
         min_p_over_n=min_p_over_n, max_p_over_n=max_p_over_n, **shared,
     )  # fmt: skip

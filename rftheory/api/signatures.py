@@ -1,14 +1,18 @@
 """Give a thin function the signature and the help of the model behind it."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypedDict, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from rftheory.core import checks
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import DESIGN, Choice, Parameter
+from rftheory.core.parameters import DESIGN, LOSS, PARAMETERS, Choice, Parameter
+from rftheory.core.spelling import argument
 from rftheory.core.text import argument_help
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,6 +20,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 class Time(TypedDict, total=False):
     time: ArrayLike
+
+
+class Loss(TypedDict, total=False):
+    """With a loss, the members are classifiers."""
+
+    loss: str | None
+    flip: ArrayLike
+
+
+OPTIONAL_LOSS = (replace(LOSS, default=None), PARAMETERS["flip"])
+
+
+def without_no_loss(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments, less those of a classifier if there is no loss."""
+    if values.get("loss") is not None:
+        return dict(values)
+    if "flip" in values and np.any(checks.checked("flip", values["flip"])):
+        raise ValueError(f"flip is for classifiers; also give {argument('loss', 'logistic')}")
+    return {name: value for name, value in values.items() if name not in Loss.__annotations__}
 
 
 class DesignOfFeatures(TypedDict, total=False):

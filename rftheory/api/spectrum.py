@@ -21,20 +21,22 @@ from rftheory.api.records import (
     OptimalTime,
     TunedAdvantage,
 )
-from rftheory.api.signatures import Design, DesignOfFeatures, Time, spelled_out
+from rftheory.api.signatures import OPTIONAL_LOSS, Design, DesignOfFeatures, Loss, Time, spelled_out, without_no_loss
 from rftheory.api.training import SGD, TRAINING
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model, Setting
-from rftheory.core.parameters import STEPS
+from rftheory.core.parameters import LOSS, STEPS
 from rftheory.core.results import (
     Advantage,
     Anova,
+    Classification,
     Floats,
     Mixture,
     Risk,
     StandardError,
     TrainedRisk,
 )
+from rftheory.models import classifier
 from rftheory.models.mixture import SpectralMixture
 from rftheory.models.real_rows import RowModel
 from rftheory.models.spectra import storage
@@ -78,11 +80,22 @@ class Shared(Noise, Design, _Training, total=False):
     """The keywords that every question about K equal members takes."""
 
 
+class _Compared(Shared, Loss, total=False):
+    """For a question that classifiers answer too."""
+
+
+class _OfClassifier(_Classified, total=False):
+    loss: str
+    flip: ArrayLike
+
+
 class _Subsampled(Noise, DesignOfFeatures, _Training, total=False):
     """For the search over `subsample`."""
 
 
-_DECLARED: list[Any] = [*SPECTRAL_PARAMETERS, checks.SPLIT, TRAINING]
+_DECLARED: list[Any] = [*SPECTRAL_PARAMETERS, checks.SPLIT, TRAINING, *OPTIONAL_LOSS]
+_compared = spelled_out(_Compared, _DECLARED)
+_of_classifier = spelled_out(_OfClassifier, [*_DECLARED, LOSS])
 _spelled_out, _of_mixture = (
     spelled_out(Shared, _DECLARED),
     spelled_out(_Mixed, mixtures.declared(_DECLARED)),
@@ -107,9 +120,9 @@ class SpectrumKernels:
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return _as_risk(self.spectrum._ask(analysis.kernel, **sizes, **shared))
 
-    @_spelled_out
+    @_compared
     def advantage(
-        self, width: Any, samples: Any, ridge: Any, k: Any = 2, **shared: Unpack[Shared]
+        self, width: Any, samples: Any, ridge: Any, k: Any = 2, **shared: Unpack[_Compared]
     ) -> Advantage[Array]:
         """`Spectrum.advantage`, on the same terms as `risk`."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
@@ -176,10 +189,19 @@ class Spectrum(Modes):
         """`model` with a readout that SGD trains. The fields of `SGD` are its parameters."""
         return StepsModel(self.plain_model)
 
+    @cached_property
+    def classifier_model(self) -> Model:
+        """Classifiers of the sign of this spectrum's target, as a `Model`."""
+        return classifier.of_spectrum(self)
+
     def _ask(
         self, function: Callable[..., Any], *names: str, training: Any = None, **values: Any
     ) -> Any:
-        """Call one of the functions of `analysis` with the model that `training` calls for."""
+        """Call one of the functions of `analysis` with the model that the keywords call for."""
+        if "loss" in (values := without_no_loss(values)):
+            if training is not None:
+                raise ValueError("classifiers are fitted to convergence; leave training out")
+            return function(self.classifier_model, *names, **values)
         if training is None:
             return function(self.model, *names, **values)
         if not isinstance(training, SGD):
@@ -216,14 +238,25 @@ class Spectrum(Modes):
         sizes: dict[str, Any] = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return _as_risk(self._ask(analysis.evaluate, **sizes, **shared))
 
-    @_spelled_out
+    @_compared
     def advantage(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
-        **shared: Unpack[Shared],
+        **shared: Unpack[_Compared],
     ) -> Advantage[Floats]:  # fmt: skip
         """χ_K = total(1) − total(K) at one budget and ridge."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return Advantage(**self._ask(analysis.evaluate, fields=COMPARISONS, **sizes, **shared))
+
+    @_of_classifier
+    def classification(
+        self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 1,
+        **shared: Unpack[_OfClassifier],
+    ) -> Classification[Floats]:  # fmt: skip
+        """`rftheory.classification` for a given spectrum. A label is the sign of its target."""
+        return Classification(**analysis.evaluate(
+            self.classifier_model, fields=Classification.field_names(),
+            width=width, samples=samples, ridge=ridge, k=k, **shared,
+        ))  # fmt: skip
 
     @spelled_out(_Classified, _DECLARED)
     def classification_error(
@@ -284,10 +317,10 @@ class Spectrum(Modes):
         errors["chi"] = np.where(size > (self.rows or np.inf), np.inf, errors["chi"])[()]
         return StandardError(**{name: errors[name] for name in StandardError.field_names()})
 
-    @_spelled_out
+    @_compared
     def phase_map(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
-        *, fields: Sequence[str] | None = None, **shared: Unpack[Shared],
+        *, fields: Sequence[str] | None = None, **shared: Unpack[_Compared],
     ) -> "xr.Dataset":  # fmt: skip
         """The fields of `advantage` and `risk` on a grid, as `rftheory.phase_map` gives them.
 
@@ -296,19 +329,19 @@ class Spectrum(Modes):
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return self._ask(analysis.phase_map, fields=fields, **sizes, **shared)
 
-    @_spelled_out
+    @_compared
     def boundary(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
-        **shared: Unpack[Shared],
+        **shared: Unpack[_Compared],
     ) -> "list[pd.DataFrame]":  # fmt: skip
         """The curves of χ_K = 0 between two axes, as `rftheory.boundary` traces them."""
         sizes = {"width": width, "samples": samples, "ridge": ridge, "k": k}
         return self._ask(analysis.boundary, **sizes, **shared)
 
-    @_spelled_out
+    @_compared
     def optimal_ridge(
         self, width: ArrayLike, samples: ArrayLike, *, k: ArrayLike = 1,
-        min_ridge: float | None = None, max_ridge: float | None = None, **shared: Unpack[Shared],
+        min_ridge: float | None = None, max_ridge: float | None = None, **shared: Unpack[_Compared],
     ) -> OptimalRidge:  # fmt: skip
         """The λ with the least test error, as `rftheory.optimal_ridge` finds it.
 
@@ -348,29 +381,29 @@ class Spectrum(Modes):
             min_subsample=min_subsample, max_subsample=max_subsample, **shared,
         ))  # fmt: skip
 
-    @_spelled_out
+    @_compared
     def optimal_k(
         self, width: ArrayLike, samples: ArrayLike, ridge: ArrayLike,
-        *, max_k: int = DEFAULT_MOST, **shared: Unpack[Shared],
+        *, max_k: int = DEFAULT_MOST, **shared: Unpack[_Compared],
     ) -> OptimalK:  # fmt: skip
         """The K up to `max_k` with the least test error. On a data set it stops at `width` too."""
         return OptimalK.of(self._ask(
             analysis.optimum, "k", width=width, samples=samples, ridge=ridge, max_k=max_k, **shared
         ))  # fmt: skip
 
-    @_spelled_out
+    @_compared
     def tuned_advantage(
-        self, width: ArrayLike, samples: ArrayLike, *, k: ArrayLike = 2, **shared: Unpack[Shared]
+        self, width: ArrayLike, samples: ArrayLike, *, k: ArrayLike = 2, **shared: Unpack[_Compared]
     ) -> TunedAdvantage:
         """χ_K with λ tuned separately for the single model and for the ensemble."""
         return TunedAdvantage.of(
             self._ask(analysis.tuned, "ridge", width=width, samples=samples, k=k, **shared)
         )
 
-    @_spelled_out
+    @_compared
     def sign_changes(
         self, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
-        *, min_width: float | None = None, max_width: float | None = None, **shared: Unpack[Shared],
+        *, min_width: float | None = None, max_width: float | None = None, **shared: Unpack[_Compared],
     ) -> Any:  # fmt: skip
         """The budgets P at which χ_K changes sign, by default for P/N from 1e-4 to 1e4.
 
@@ -381,11 +414,11 @@ class Spectrum(Modes):
             min_width=min_width, max_width=max_width, **shared,
         )  # fmt: skip
 
-    @_spelled_out
+    @_compared
     def phase(
         self, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
         *, tolerance: ArrayLike = DEFAULT_TOLERANCE,
-        min_width: float | None = None, max_width: float | None = None, **shared: Unpack[Shared],
+        min_width: float | None = None, max_width: float | None = None, **shared: Unpack[_Compared],
     ) -> Any:  # fmt: skip
         """The phase as `rftheory.phase` names it, by default for P/N from 0.01 to 100.
 

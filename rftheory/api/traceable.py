@@ -5,9 +5,10 @@ from typing import Any, Unpack
 from jax import Array
 
 from rftheory import analysis
-from rftheory.api.gaussian import AtBudget, Mixed, at_budget, mixed, of_mixture
+from rftheory.api.gaussian import AtBudget, Classified, Compared, Mixed, ask, at_budget, compared, mixed, of_classifier, of_mixture
 from rftheory.core.model import COMPARISONS
-from rftheory.core.results import Advantage, Anova, Mixture, Risk
+from rftheory.core.results import Advantage, Anova, Classification, Mixture, Risk
+from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
 from rftheory.models.gaussian import GAUSSIAN
 
 
@@ -25,14 +26,26 @@ def risk(
     ))  # fmt: skip
 
 
-@at_budget
+@of_classifier
+def classification(
+    p_over_n: Any = None, n_over_d: Any = None, ridge: Any = None, k: Any = 1,
+    **shared: Unpack[Classified],
+) -> Classification[Array]:  # fmt: skip
+    """`rftheory.classification` as JAX arrays. A point that does not converge is NaN."""
+    return Classification(**analysis.kernel(
+        GAUSSIAN_CLASSIFIER, fields=Classification.field_names(),
+        p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
+    ))  # fmt: skip
+
+
+@compared
 def advantage(
     p_over_n: Any = None, n_over_d: Any = None, ridge: Any = None, k: Any = 2,
-    **shared: Unpack[AtBudget],
+    **shared: Unpack[Compared],
 ) -> Advantage[Array]:  # fmt: skip
     """`rftheory.advantage` as JAX arrays, on the same terms as `risk`."""
-    return Advantage(**analysis.kernel(
-        GAUSSIAN, fields=COMPARISONS,
+    return Advantage(**ask(
+        analysis.kernel, fields=COMPARISONS,
         p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared,
     ))  # fmt: skip
 

@@ -51,6 +51,10 @@ def derive(
         bool, typer.Option("--time", help="Show gradient flow, and its series for short times.")
     ] = False,
     sgd: Annotated[bool, typer.Option("--sgd", help="Show the theory of SGD's steps.")] = False,
+    loss: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Show the theory of classifiers with this loss."),
+    ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Write a .txt, .tex or .json file.")] = None,
@@ -63,8 +67,8 @@ def derive(
         raise ValueError(
             "--limit and --series are for the paper's case; drop --steps, --general and any design"
         )
-    if time + sgd + bool(limit or series or general or is_design) > 1:
-        raise ValueError("--time and --sgd each show a result of their own; give one, by itself")
+    if time + sgd + bool(loss) + bool(limit or series or general or is_design) > 1:
+        raise ValueError("--time, --sgd and --loss each show their own result; give one, by itself")
     destination = files.checked_destination(out, (".txt", ".tex", ".json")) if out else None
     formats = {suffix for suffix, asked in ((".tex", latex), (".json", json)) if asked}
     formats |= {destination.suffix.lower()} if destination else set()
@@ -85,7 +89,7 @@ def derive(
     shown = form.steps if steps else derivation.limit(*limit.split(",")) if limit else form
     if time:
         shown = type(form.steps)((*derivation.gradient_flow, *derivation.short_time().summary))
-    shown = derivation.sgd if sgd else shown
+    shown = derivation.sgd if sgd else derivation.classifier(loss) if loss else shown
     if series:
         shown = (derivation.limit(*limit.split(",")) if limit else derivation).series(series, order)
     parts: Any = shown if isinstance(shown, tuple) else shown.summary

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rftheory as rf
+from rftheory.api.signatures import OPTIONAL_LOSS
 from rftheory.cli import options, output
 from rftheory.core import checks, evaluation, files
 from rftheory.core.errors import unknown_name
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DATA_SUFFIXES = (".nc", ".csv", ".json")
+# A classifier's cell costs far more than one of ridge regression.
+_CLASSIFIER_SPANS = {"p_over_n": "1e-2:1e2:97", "n_over_d": "1e-1:1e2:61"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class ModelCommands:
     """Values for the parameters that have no default in Python."""
     spans: Mapping[str, str] = field(default_factory=dict)
     """Ranges for those that become a map's axes, until it has two."""
-    takes_spectrum: bool = False
+    is_built_in: bool = False
+    """Whether --spectrum and --loss can choose another of the package's models."""
 
     def add_to(self, app: typer.Typer) -> None:
         about_spans = " ".join(
@@ -66,7 +70,8 @@ class ModelCommands:
             *map(option_for, model.parameters.values()),
             *map(option_for, model.choices.values()),
         ]
-        if self.takes_spectrum:
+        if self.is_built_in:
+            added += [option_for(entry, "For classifiers") for entry in OPTIONAL_LOSS]
             added.append(keyword("spectrum", Path | None, options.SPECTRUM))
             others = (entry for entry in STEP_PARAMETERS if entry.name not in model.parameters)
             added += [option_for(entry, options.SPECTRUM_PANEL) for entry in others]
@@ -82,13 +87,16 @@ class ModelCommands:
         self, texts: dict[str, Any], parse: Callable[[Parameter, str], Any], axes: int
     ) -> tuple[Model, dict[str, Any]]:
         """The model that was chosen, and its arguments."""
-        spectrum = texts.pop("spectrum", None) if self.takes_spectrum else None
-        model = self.model
+        spectrum = texts.pop("spectrum", None) if self.is_built_in else None
+        model, spans = self.model, self.spans
         if spectrum is not None:
             loaded, by_steps = rf.Spectrum.load(spectrum), any(map(texts.get, STEPS))
             if by_steps and texts["time"]:
                 raise ValueError("--time is for gradient flow and --rate for SGD; give only one")
             model = loaded.sgd_model if by_steps else loaded.model
+        if has_loss := self.is_built_in and texts["loss"] is not None:
+            model = loaded.classifier_model if spectrum else rf.GAUSSIAN_CLASSIFIER
+            spans, texts["split_data"] = _CLASSIFIER_SPANS, texts["split_data"] or None
         given: dict[str, Any] = {}
         for name, text in ((name, text) for name, text in texts.items() if text is not None):
             if name in model.choices:
@@ -97,6 +105,10 @@ class ModelCommands:
                 given[name] = (
                     text if isinstance(text, bool) else parse(model.parameters[name], text)
                 )
+            elif name == "flip":
+                raise ValueError("--flip applies only with --loss")
+            elif has_loss and name in rf.GAUSSIAN.parameters.keys() - {*spans, "p_over_d"}:
+                raise ValueError(f"the theory of classifiers has no {as_option(name)}; leave it out")
             else:
                 when = "with" if spectrum is None else "without"
                 raise ValueError(f"{as_option(name)} applies only {when} --spectrum")
@@ -110,7 +122,7 @@ class ModelCommands:
             ):
                 continue
             needs_axis = sum(getattr(value, "ndim", 0) for value in given.values()) < axes
-            text = (self.spans.get(name) if needs_axis else None) or self.usual.get(name)
+            text = (spans.get(name) if needs_axis else None) or self.usual.get(name)
             if text is None:
                 raise ValueError(f"{as_option(name)} is missing; give it a value")
             given[name] = parse(parameter, text)
@@ -226,7 +238,7 @@ BUILT_IN = ModelCommands(
     rf.GAUSSIAN,
     usual={"p_over_n": "2", "n_over_d": "10", "ridge": "1e-2"},
     spans={"p_over_n": "1e-2:1e2:401", "n_over_d": "1e-1:1e2"},
-    takes_spectrum=True,
+    is_built_in=True,
 )
 
 

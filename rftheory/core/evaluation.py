@@ -124,7 +124,7 @@ def refuse_nan(setting: Setting, name: str, values: Floats, fix: str = "") -> No
     single = " or, for one member, at k=1" if name in COMPARISONS else ""
     raise ValueError(
         f"the model {setting.model.name!r} gives NaN for {name} at {where}{single}; "
-        + (fix or "leave that point out, or make its kernel take the limit there")
+        + (fix or setting.model.if_nan)
     )
 
 

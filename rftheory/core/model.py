@@ -59,6 +59,8 @@ class Model:
     """A parameter whose values the kernel passes through in turn. It then gets one row of cells at
     a time, in which only that parameter varies."""
     search_decades = (-12, 6)
+    if_nan = "leave that point out, or make its kernel take the limit there"
+    """What an error advises where the kernel gives NaN."""
 
     def __init__(
         self,
@@ -192,6 +194,10 @@ class Model:
 
     def variant(self, setting: "Setting") -> dict[str, Any]:
         """Keywords that let the kernel skip work which this setting does not need."""
+        return {}
+
+    def variant_for(self, fields: Collection[str]) -> dict[str, Any]:
+        """Keywords that let the kernel skip work which these fields do not need."""
         return {}
 
     def traced_variant(self, known: "Setting") -> dict[str, Any]:

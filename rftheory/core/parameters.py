@@ -82,6 +82,8 @@ class Output:
     signed: bool = False
     axes: tuple[str, ...] = ()
     """The names of any last axes that it has in each cell, such as a mixture's members."""
+    marked_at: float | None = None
+    """If it is given, plots of a map draw a dashed line where the output has this value."""
 
 
 class Chosen(NamedTuple):
@@ -117,6 +119,7 @@ _STEPS = replace(
 )  # fmt: skip
 _BATCH = replace(domains.COUNT, allows_infinity=True)
 _MOMENTUM = replace(domains.FRACTION, meaning="at least 0 and below 1", most=1 - 1e-6)
+_FLIP = replace(domains.FRACTION, meaning="from 0 to 0.49", most=0.49)
 _MEMBERS = replace(
     domains.COUNT, meaning="a whole number of members, at least 1 (or inf, with split=False)"
 )
@@ -189,6 +192,10 @@ PARAMETERS = {parameter.name: parameter for parameter in (
         "F★, the norm of the target's nonlinear part.",
     ),
     Parameter(
+        "flip", _FLIP, 0, r"\varepsilon", "share of flipped labels ε",
+        "ε: for a classifier, the chance that a training label is flipped.",
+    ),
+    Parameter(
         "mu_ratio", replace(_AMPLITUDE, smallest=1e-12, largest=1e12), None, r"\mu_\star/\mu_1",
         "nonlinearity μ★/μ₁", "μ★/μ₁. If it is given, the activation supplies only μ₁.",
         is_optional=True,
@@ -208,6 +215,9 @@ OUTPUTS = {output.name: output for output in (
     Output("total", label="test error"),
     Output("train", label="training error"),
     Output("error", label="classification error"),
+    Output("vote_error", label="classification error of a majority vote"),
+    Output("log_loss", label="test log-loss"),
+    Output("train_error", label="a member's training error"),
     Output("from_start", label="variance from the readout's random start"),
     Output("from_batches", label="variance from the draw of batches"),
     Output("noise_from_batches", label="the part of that which label noise drives"),
@@ -215,6 +225,34 @@ OUTPUTS = {output.name: output for output in (
     Output("total_se", label="standard error of the test error"),
     Output("chi_se", label="standard error of χ"),
 )}  # fmt: skip
+
+LOSSES = ("logistic", "hinge", "square")
+
+
+def checked_loss(name: str, loss: Any) -> str:
+    if not isinstance(loss, str) or loss not in LOSSES:
+        raise ValueError(unknown_name(name, loss, LOSSES))
+    return loss
+
+
+LOSS = Choice(
+    "loss",
+    "logistic",
+    "The members are classifiers with this loss: logistic, hinge or square. χ then compares "
+    "classification errors, and the label noise defaults to 0.",
+    lambda loss: Chosen({}, {"loss": checked_loss("loss", loss)}),
+)
+_NO_RIDGELESS = "for the classifier of largest margin, use the hinge loss at 1e-10"
+CLASSIFIER_PARAMETERS = (
+    replace(
+        PARAMETERS["ridge"],
+        domain=Domain(f"positive and finite ({_NO_RIDGELESS})", 1e-12, 1e4),
+        description="λ in the loss Σℓ(yf)/N + (pλ/D)‖a‖² of a member with p features.",
+    ),
+    PARAMETERS["k"],
+    replace(PARAMETERS["noise_std"], default=0),
+    PARAMETERS["flip"],
+)
 
 DESIGN = tuple(name for name, parameter in PARAMETERS.items() if parameter.of_design)
 STEPS = ("rate", "iterations", "batch_size", "momentum", "readout_variance")

@@ -74,6 +74,21 @@ class Advantage(Record, Generic[Value]):
     shrinkage_cost: Value
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class Classification(Record, Generic[Value]):
+    """How K classifiers do on test labels that have neither noise nor flips.
+
+    `error` and `log_loss` are those of the averaged scores, and `vote_error` is that of a majority
+    vote with ties settled by a coin. `train_error` is one member's, on its own training labels.
+    """
+
+    error: Value
+    vote_error: Value
+    log_loss: Value
+    train_error: Value
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class StandardError(Risk[Value]):
     """The standard error of each field of a predicted `Risk`, and of χ."""

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from rftheory.core.exports import on_demand
 
 if TYPE_CHECKING:
-    from rftheory.api.traceable import advantage, anova, mixture, risk
+    from rftheory.api.traceable import advantage, anova, classification, mixture, risk
 
-__all__ = ["advantage", "anova", "mixture", "risk"]
-__getattr__ = on_demand(__name__, {"api.traceable": "advantage anova mixture risk"})
+__all__ = ["advantage", "anova", "classification", "mixture", "risk"]
+__getattr__ = on_demand(__name__, {"api.traceable": "advantage anova classification mixture risk"})
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Plots of a `phase_map` dataset. Each takes Matplotlib axes, or makes them, and returns them."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,11 @@ def plot_phase_map(
         )
         defined = np.ma.masked_where(is_single.values & (finite == 0), finite)
         ax.contour(field[x], field[y], defined, levels=[0], colors="black", linewidths=0.9)
+    for mark in _marks(dataset, {x, y}):
+        levels, style = [mark.marked_at], {"colors": "black", "linestyles": "--", "linewidths": 1}
+        ax.contour(field[x], field[y], mark.transpose(y, x), levels=levels, **style)
+        ax.plot([], [], "k--", linewidth=1, label=as_text(mark.long_name))
+        ax.legend(fontsize="x-small", loc="upper right")
     is_below = is_narrow(ax)
     set_title(ax, dataset)
     if colorbar:
@@ -109,6 +115,14 @@ def plot_phase_map(
             bar.ax.xaxis.set(major_formatter="{x:.2g}", minor_formatter="")
             bar.ax.tick_params(labelsize="x-small")
     return ax
+
+
+def _marks(dataset: xr.Dataset, axes: set[str]) -> Iterator[xr.DataArray]:
+    """The outputs over these axes that ask to be marked at a value, and that cross it."""
+    for name, found in dataset.data_vars.items():
+        is_marked = "marked_at" in found.attrs and set(found.squeeze().dims) == axes
+        if is_marked and found.min() < found.marked_at < found.max():
+            yield drawable(dataset, str(name), axes=len(axes))
 
 
 def plot_curve(
@@ -171,7 +185,12 @@ def plot_curve(
             _mark_minimum(ax, curve, drawn.get_color(), "")
     if is_signed(field):
         ax.axhline(0, color="grey", linewidth=0.6)
-    if mark_minimum or is_family or label:
+    marks = list(_marks(dataset, {names[0]})) if is_alone else []
+    for mark in marks:
+        order = np.argsort(mark.values)
+        place = float(np.interp(mark.marked_at, mark.values[order], along.values[order]))
+        ax.axvline(place, color="black", linestyle="--", linewidth=1, label=as_text(mark.long_name))
+    if mark_minimum or is_family or label or marks:
         ax.legend(fontsize="xx-small" if is_narrow(ax) else "small")
     crop_spikes(ax, with_gaps(field))
     ax.set_ylabel(label_of(field))

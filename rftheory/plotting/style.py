@@ -175,7 +175,8 @@ def set_title(ax: Axes, dataset: xr.Dataset) -> None:
         if point.size == 1 and (name in PARAMETERS or "symbol" in point.attrs)
     ]
     parts = [assignment_of(p) for p in fixed if (p.name, p.item()) not in _UNREMARKABLE]
-    parts[:0] = [as_text(dataset.attrs[n]) for n in ("model", "activation") if n in dataset.attrs]
+    named = ("loss" if "loss" in dataset.attrs else "model", "activation")
+    parts[:0] = [as_text(dataset.attrs[n]) for n in named if n in dataset.attrs]
     if not dataset.attrs.get("split", True):
         parts.append("full-width members")
     if "tuned" in dataset.attrs:

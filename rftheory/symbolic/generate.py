@@ -8,6 +8,7 @@ from rftheory.activations import closed_forms
 from rftheory.core.codegen import PRELUDE, SPECIAL_PRELUDE, function_source
 from rftheory.symbolic import (
     activation_moments,
+    classifiers,
     corners,
     general,
     isotropic,
@@ -250,6 +251,20 @@ def _training_module() -> str:
     return _module("Heavy-ball SGD on one eigenvalue.", "rftheory.symbolic.training", sources)
 
 
+def _classifier_module() -> str:
+    own = classifiers
+    functions = [
+        function_source("reach", (own.kappa1, df, N, own.r), {"V": own.REACH}),
+        function_source("residuals", own.INPUTS, own.residuals(), "Each ratio is 1 at the solution."),
+        function_source(
+            "own_variance_residual",
+            (own.own, own.direct, own.softness, df2, N),
+            {"residual": own.own_variance_residual()},
+        ),
+    ]
+    return _module("The equations of a classifier.", "rftheory.symbolic.classifiers", functions)
+
+
 def _moments_module() -> str:
     named = closed_forms.NAMED
     variable, slope = closed_forms.VARIABLE, closed_forms.SLOPE
@@ -290,6 +305,7 @@ def generated_files() -> dict[Path, str]:
         KERNELS / "generated_gaussian.py": _gaussian_module(),
         KERNELS / "generated_spectral.py": _spectral_module(),
         KERNELS / "generated_training.py": _training_module(),
+        KERNELS / "generated_classifier.py": _classifier_module(),
         KERNELS / "generated_moments.py": _moments_module(),
         KERNELS / "generated_activations.py": _activations_module(),
     }

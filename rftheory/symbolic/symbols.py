@@ -65,6 +65,18 @@ NOTATION = {
     "single_total": (r"E_{\mathrm{test}}^{K=1}", "E_test[K=1]"),
     "chi": (r"\chi_{K}", "χ"),
     "train": (r"E_{\mathrm{train}}", "E_train"),
+    "flip": (r"\varepsilon", "ε"),
+    "nu": (r"\nu", "ν"),
+    "xi": (r"\xi", "ξ"),
+    "ell": (r"\ell", "ℓ"),
+    "own": (r"\sigma_{\mathrm{own}}", "σ_own"),
+    "direct": (r"\sigma_{0}", "σ₀"),
+    "mean_pull": (r"\bar{e}", "ē"),
+    "mean": (r"\mathbb{E}", "E"),
+    "var": (r"\mathrm{Var}", "Var"),
+    "u_bar": (r"\bar{u}", "ū"),
+    "v_k": (r"v_{K}", "v_K"),
+    "error": (r"\mathrm{error}", "error"),
 }
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 

@@ -19,6 +19,7 @@ from rftheory.validation.networks.mlps.scaling import width_scaling
 from rftheory.validation.networks.mlps.split import abc_split
 from rftheory.validation.networks.mlps.uncertainty import ensemble_uncertainty
 from rftheory.validation.networks.own_training import train_pools
+from rftheory.validation.ridge.classifiers import simulate_classifiers
 from rftheory.validation.ridge.finite_size import finite_size
 from rftheory.validation.ridge.learners import bias_variance
 from rftheory.validation.ridge.simulations import PAPER_SETTINGS, simulate_ridge, simulate_sgd
@@ -60,6 +61,7 @@ __all__ = [
     "plot_simulation",
     "report",
     "run_study",
+    "simulate_classifiers",
     "simulate_ridge",
     "simulate_sgd",
     "spectrum_of",

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from rftheory.validation.judging import curve_report, ridge_report, scaling_report, split_report
+from rftheory.validation.judging import classifier_report, curve_report, ridge_report, scaling_report, split_report
 from rftheory.validation.judging.reports import Report
 from rftheory.validation.networks.deep.settings import DeepSettings
 from rftheory.validation.networks.deep.study import DeepStudy
@@ -16,8 +16,9 @@ from rftheory.validation.networks.mlps.scaling import ScalingStudy
 from rftheory.validation.networks.mlps.split import SplitStudy
 from rftheory.validation.networks.mlps.uncertainty import UncertaintyStudy
 from rftheory.validation.networks.own_training import TrainingSettings, TrainingStudy
+from rftheory.validation.ridge.classifiers import ClassifierStudy
 from rftheory.validation.ridge.finite_size import FiniteSizeStudy
-from rftheory.validation.ridge.settings import FiniteSizeSettings, RidgeSettings, SgdSettings
+from rftheory.validation.ridge.settings import ClassifierSettings, FiniteSizeSettings, RidgeSettings, SgdSettings
 from rftheory.validation.ridge.simulations import RidgeStudy, SgdStudy
 from rftheory.validation.running.settings import Settings
 
@@ -39,6 +40,7 @@ KINDS: dict[str, Kind] = {
         Kind(RidgeStudy, RidgeSettings, ridge_report.report),
         Kind(SgdStudy, SgdSettings, ridge_report.report),
         Kind(FiniteSizeStudy, FiniteSizeSettings, ridge_report.report),
+        Kind(ClassifierStudy, ClassifierSettings, classifier_report.report),
         Kind(ScalingStudy, abc.ScalingSettings, scaling_report.report),
         Kind(FeatureStudy, abc.FeatureSettings, curve_report.report),
         Kind(UncertaintyStudy, abc.UncertaintySettings, curve_report.report),

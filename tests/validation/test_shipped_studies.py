@@ -12,6 +12,7 @@ from rftheory.validation.study_files import SHIPPED
 QUICK_OUTCOMES = {
     **dict.fromkeys(("ridge-synthetic", "ridge-mnist", "ridge-finite-size", "abc-scaling"), "pass"),
     **dict.fromkeys(("ridge-designs", "sgd-synthetic", "sgd-mnist", "sgd-mnist-code"), "pass"),
+    "logistic-synthetic": "pass",
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-mpiigaze"), "not judged"),
 }
@@ -21,10 +22,11 @@ RECORDED_OUTCOMES = {
     **dict.fromkeys(("diabetes", "breast-cancer"), "inconclusive"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
-    **dict.fromkeys(("sgd-synthetic", "figure-7-code"), "pass"),
+    **dict.fromkeys(("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"),
     "figure-7": "diverged",
 }
 SYNTHETIC = (
+    "logistic-synthetic",
     "ridge-synthetic",
     "ridge-designs",
     "ridge-finite-size",

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from numpy.polynomial import chebyshev
 
+from rftheory.core.placement import host
 from rftheory.core.results import Floats
 from rftheory.kernels import generated_spectral
 from rftheory.kernels import modes as kernel_modes
@@ -45,7 +46,7 @@ def _sums(eigenvalues: Floats, counts: Floats, powers: Floats) -> Floats:
     modes[:, : eigenvalues.size] = eigenvalues, counts, powers
     reach = np.log([eigenvalues.min(), eigenvalues.max()]) + np.array([-_REACH, _REACH])
     first, last = np.searchsorted(_CENTRES, reach)
-    with jax.enable_x64(True), jax.ensure_compile_time_eval():
+    with jax.enable_x64(True), jax.ensure_compile_time_eval(), jax.default_device(host()):
         blocks = [jnp.asarray(block) for block in np.split(modes, modes.shape[1] // _BLOCK, axis=1)]
         inner = [
             np.sum([_block_sums(centre, block) for block in blocks], axis=0)
@@ -125,7 +126,7 @@ def tabulate(modes: Modes) -> Table:
     remainder, h, bias = remainder + tail * inverse_r, h + tail * inverse_r, bias + unlearnable
     ratio = np.ones_like(h)
     if is_sampled:
-        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+        with jax.enable_x64(True), jax.ensure_compile_time_eval(), jax.default_device(host()):
             corrected = generated_spectral.unsampled(df2, h, h, bias, u, c2 + null_modes)
             df2, h, _, bias, u, ratio = map(np.asarray, corrected)
     above = np.array([counts[eigenvalues > ridge].sum() for ridge in np.exp(_CENTRES)])

@@ -26,6 +26,8 @@ def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str
     if "member_width" not in result.coords or "weight_variance" not in result.attrs:
         return xr.Dataset(dict.fromkeys(terms, 0.0)), ""
     measured = abs(result[[name for name in result if f"{name}_se" in result]]).fillna(0)
+    if "loss" in result.attrs:
+        return _of_classifiers(result, measured), "the finite-size allowance"
     if is_on_data(result):
         shares = (
             f"{DATA_SHARE:.0%} of the measured term, or {DATA_VARIANCE_SHARE:.0%} of a variance"
@@ -37,8 +39,20 @@ def allowance(result: xr.Dataset, terms: Sequence[str]) -> tuple[xr.Dataset, str
     return found.assign(x=found.samp), words
 
 
+def _of_classifiers(result: xr.Dataset, measured: xr.Dataset) -> xr.Dataset:
+    """Error rates are allowed one mode's worth. The separability threshold blurs over √N rows."""
+    modes = result.samples if "spectrum" in result.attrs else result.input_dim
+    rate = xr.zeros_like(measured.error) + (1 / modes + 0.1 / result.member_width).variable
+    blur = float(result.samples) ** -0.5
+    return xr.Dataset({
+        **dict.fromkeys(("error", "vote_error", "chi"), rate),
+        "train_error": rate + blur / 4,
+        "log_loss": rate + 2 * blur * measured.log_loss,
+    })  # fmt: skip
+
+
 def _on_data(measured: xr.Dataset, samples: xr.Variable) -> xr.Dataset:
-    """The theory treats all rows alike and all features alike, which real ones are not."""
+    """Wide enough for the plain spectrum, which SGD, the other designs and older results use."""
     found = DATA_SHARE * measured
     return found.assign({
         **{name: DATA_VARIANCE_SHARE * measured[name] for name in _VARIANCES if name in measured},

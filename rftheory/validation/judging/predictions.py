@@ -14,6 +14,7 @@ from rftheory.api.spectrum import Spectrum
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Model, Setting
 from rftheory.core.results import Risk
+from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.models.spectra import storage
 from rftheory.models.steps import StepsModel
@@ -72,6 +73,13 @@ class Predictor:
             raise ValueError(
                 "theory must be a Model, a Spectrum, a derivation, or a function like rftheory.risk"
             )
+        if result.attrs.get("kind") == "classifier":
+            theory = spectrum_of(result) if theory is risk and "spectrum" in result.attrs else theory
+            if isinstance(theory, Spectrum):
+                return cls(theory.classifier_model, spectrum=theory)
+            if theory is not risk:
+                raise ValueError("judge classifiers by a Model or a Spectrum, or leave theory out")
+            return cls(GAUSSIAN_CLASSIFIER)
         if "own_design" in result.attrs:
             raise ValueError(
                 "this result is of your own design; pass rftheory.derive(design) as theory"
@@ -231,6 +239,8 @@ class Predictor:
             chosen |= {"split": False} if "split" in model.choices else {}
         if "activation" in model.choices and "mu1" in result.attrs:
             chosen["activation"] = (result.mu1, result.mu_star)
+        if "loss" in model.choices and "loss" in result.attrs:
+            chosen["loss"] = result.attrs["loss"]
         for name, (above, below) in _RATIOS.items():
             if known.keys() >= {above, below}:
                 known[name] = known[above] / known[below]

@@ -10,7 +10,7 @@ import numpy as np
 from rftheory.activations.resolution import ActivationLike, resolve
 from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import DESIGN, PARAMETERS
+from rftheory.core.parameters import CLASSIFIER_PARAMETERS, DESIGN, PARAMETERS, checked_loss
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectra.samples import MOST_ROWS
 from rftheory.validation.running.settings import (
@@ -277,3 +277,36 @@ class FiniteSizeSettings(_FeatureSettings, TargetSettings):
     """As in `simulate_ridge`."""
     trials: Trials = 200
     """The number of independent trials at each D."""
+
+
+class ClassifierSettings(Settings):
+    samples: TwoOrMore
+    """N, the number of training rows."""
+    widths: Counts
+    """The budgets P. A member has ⌊P/K⌋ features."""
+    ridge: Annotated[Any, checked_by(real_numbers, CLASSIFIER_PARAMETERS[0].domain)]
+    """λ, or a list of them."""
+    ks: Annotated[Sequence[int], checked_by(whole_numbers, 1, 1000)] = (1, 2)
+    """The numbers of members."""
+    loss: Annotated[str, checked_by(checked_loss)] = "logistic"
+    """"logistic", "hinge" or "square"."""
+    input_dim: TwoOrMore | None = None
+    """D, for Gaussian inputs."""
+    spectrum: Annotated[Any, checked_by(_spectrum)] | None = None
+    """A given spectrum, for Gaussian features in place of those inputs."""
+    activation: Annotated[Any, checked_by(lambda name, value: resolve(value))] = "relu"
+    """σ. Its mean is taken off, since it would fit the chance imbalance of the classes."""
+    noise_std: NonNegative = 0
+    """τ, the noise that is added to the target before its sign is taken."""
+    flip: Annotated[float, checked_by(checks.scalar)] = 0
+    """The chance that a training label is flipped."""
+    test_points: TwoOrMore = 4000
+    """Fresh ones are drawn in each trial."""
+
+    def as_regression(self) -> EnsembleSettings:
+        """The features and the target, before the target's sign is taken."""
+        if self.input_dim is None and self.spectrum is None:
+            raise ValueError("give input_dim for Gaussian inputs, or a spectrum")
+        names = {"samples", "widths", "ks", "input_dim", "spectrum", "noise_std", "test_points"}
+        names |= self.model_fields_set & {"activation"}
+        return EnsembleSettings.checked({name: getattr(self, name) for name in names})

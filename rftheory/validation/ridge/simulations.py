@@ -180,7 +180,8 @@ class _EnsembleStudy(Study):
         return {"spectrum": storage.to_text(found), "training_rows": len(data.x)}
 
     def seconds_needed(self, units: Sequence[str]) -> float:
-        each = timing.trial_seconds(self.task, self.models, len(self.ridges), self.descents)
+        counts = self.models.members_by_width()
+        each = timing.trial_seconds(self.task, counts, len(self.ridges), self.descents)
         plain = len(self.models.widths) * len(self.models.ks)
         designs = math.prod(map(len, self.designs.axes.values())) / plain if self.designs else 1
         return len(units) * each * max(designs, 1)

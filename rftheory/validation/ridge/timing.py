@@ -1,7 +1,7 @@
 """Estimate a trial's time by counting its arithmetic, since even one trial may take days."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import jax
@@ -29,13 +29,13 @@ def _operations_per_second() -> float:
 
 
 def trial_seconds(
-    task: Task, models: Ensembles, ridges: int, descents: Sequence[Descent | None]
+    task: Task, counts: Mapping[int, int], ridges: int, descents: Sequence[Descent | None]
 ) -> float:
-    """`descents` has None for each setting that is solved exactly."""
-    counts, samples = models.members_by_width(), task.samples
+    """`counts` has the members at each width, and `descents` None for each exact solution."""
+    samples = task.samples
     rows, columns = samples + task.test_points, task.outputs * (2 if task.noise_std else 1)
     work, narrower = 1.0 * _DRAW * (rows + samples) * task.columns, 0
-    for width, count in counts.items():
+    for width, count in sorted(counts.items()):
         # Wider members keep the narrower ones' features, and add only the rest.
         per_feature = _DRAW * task.columns + (rows + samples) * (2 * task.columns + _PASS)
         per_feature += 4 * rows * samples * (width > samples)

@@ -1,5 +1,6 @@
 """Several ridge trials as one batch, since one alone is too small to fill a GPU."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,7 +55,9 @@ def run_trials(
             ])  # fmt: skip
         return found
 
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), warnings.catch_warnings():
+        # The first kernels are zeros that all the trials share, so their memory cannot be reused.
+        warnings.filterwarnings("ignore", "Some donated buffers")
         firsts = (
             features.Member(trial.inputs, samples, featurise, seed).features(1)[0].rows
             for trial, seed in zip(trials, member_seeds[0], strict=True)

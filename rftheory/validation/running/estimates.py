@@ -44,7 +44,7 @@ def combine(trials: Iterable[Mapping[str, Floats]]) -> tuple[Arrays, np.ndarray]
     squares: Arrays = {}
     count, diverged = 0, np.array(0)
     for count, trial in enumerate(trials, 1):
-        diverged = diverged + np.isnan(trial.get("chi", trial["total"]))
+        diverged = diverged + np.isnan(trial["chi" if "chi" in trial else "total"])
         for name, value in trial.items():
             change = value - means.get(name, 0.0)
             means[name] = means.get(name, 0.0) + change / count
