@@ -43,7 +43,15 @@ if TYPE_CHECKING:
     from rftheory.core.errors import PredictionWarning
     from rftheory.core.model import Model
     from rftheory.core.parameters import Output, Parameter
-    from rftheory.core.results import Advantage, Anova, Classification, Mixture, Risk, StandardError, TrainedRisk
+    from rftheory.core.results import (
+        Advantage,
+        Anova,
+        Classification,
+        Mixture,
+        Risk,
+        StandardError,
+        TrainedRisk,
+    )
     from rftheory.data import Data, load_data
     from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
     from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble

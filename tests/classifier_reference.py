@@ -1,4 +1,4 @@
-"""The classifiers' equations, solved by a damped loop over adaptive quadrature and nothing of ours."""
+"""The classifiers' equations, solved independently: a damped loop over adaptive quadrature."""
 
 import math
 
@@ -29,7 +29,9 @@ def _mean(function, m, v, flip, kinks, tolerance):
         return function(size * z) * side * math.exp(-z * z / 2) * math.sqrt(2 / math.pi)
 
     points = [0, *(kink / size for kink in kinks if abs(kink) < 9 * size)]
-    return integrate.quad(weighted, -9, 9, points=points, epsabs=1e-14, epsrel=tolerance, limit=200)[0]
+    return integrate.quad(
+        weighted, -9, 9, points=points, epsabs=1e-14, epsrel=tolerance, limit=200
+    )[0]
 
 
 def classification(
@@ -76,12 +78,17 @@ def classification(
 
     own = direct
     if k > 1:
-        own = optimize.newton(own_miss, direct, x1=direct + own_miss(direct), rtol=1e3 * tolerance, tol=1e-300)
+        own = optimize.newton(
+            own_miss, direct, x1=direct + own_miss(direct), rtol=1e3 * tolerance, tol=1e-300
+        )
     clean_m, shared = m * math.sqrt(power), v - m * m * noise_std**2 - own
     found = {"error": math.atan2(math.sqrt(shared + own / k), clean_m) / math.pi}
     if only_error:
         return found
-    voters, wrong_below = math.ceil(k / 2), -reach * {"logistic": 0.5, "hinge": 1, "square": 2}[loss]
+    voters, wrong_below = (
+        math.ceil(k / 2),
+        -reach * {"logistic": 0.5, "hinge": 1, "square": 2}[loss],
+    )
     kinks = [wrong_below]
     return found | {
         "vote_error": mean(

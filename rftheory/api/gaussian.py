@@ -19,7 +19,15 @@ from rftheory.api.records import (
     OptimalTime,
     TunedAdvantage,
 )
-from rftheory.api.signatures import OPTIONAL_LOSS, Design, DesignOfFeatures, Loss, Time, spelled_out, without_no_loss
+from rftheory.api.signatures import (
+    OPTIONAL_LOSS,
+    Design,
+    DesignOfFeatures,
+    Loss,
+    Time,
+    spelled_out,
+    without_no_loss,
+)
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model
 from rftheory.core.results import Advantage, Anova, Classification, Floats, Mixture, Risk
@@ -214,7 +222,13 @@ def phase_map(
     separately for the single model.
     """
     return ask(
-        analysis.phase_map, fields=fields, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
+        analysis.phase_map,
+        fields=fields,
+        p_over_n=p_over_n,
+        n_over_d=n_over_d,
+        ridge=ridge,
+        k=k,
+        **shared,
     )
 
 
@@ -227,9 +241,7 @@ def boundary(
 
     A curve has a point on each line of the grid that it crosses, refined to a root of χ_K.
     """
-    return ask(
-        analysis.boundary, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared
-    )
+    return ask(analysis.boundary, p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, k=k, **shared)
 
 
 @compared
@@ -243,8 +255,8 @@ def optimal_ridge(
     with the two bounds. A bound wins a tie. For a classifier they default to 1e-8 and 1e4.
     """
     return OptimalRidge.of(ask(
-        analysis.optimum, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, min_ridge=min_ridge or None,
-        max_ridge=None if max_ridge == math.inf else max_ridge, **shared,
+        analysis.optimum, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared,
+        min_ridge=min_ridge or None, max_ridge=None if max_ridge == math.inf else max_ridge,
     ))  # fmt: skip
 
 
@@ -287,7 +299,8 @@ def optimal_k(
     The risk is not unimodal in K, so every K is tried. The smallest K wins a tie.
     """
     return OptimalK.of(ask(
-        analysis.optimum, "k", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge, max_k=max_k, **shared
+        analysis.optimum, "k", p_over_n=p_over_n, n_over_d=n_over_d, ridge=ridge,
+        max_k=max_k, **shared,
     ))  # fmt: skip
 
 
@@ -298,7 +311,7 @@ def tuned_advantage(
 ) -> TunedAdvantage:  # fmt: skip
     """χ_K with λ tuned separately for the single model and for the ensemble.
 
-    For ridge regression with the plain split of the budget it is never positive (Ruben et al., 2024).
+    For the plain split in ridge regression it is never positive (Ruben et al., 2024).
     """
     return TunedAdvantage.of(
         ask(analysis.tuned, "ridge", p_over_n=p_over_n, n_over_d=n_over_d, k=k, **shared)

@@ -21,7 +21,15 @@ from rftheory.api.records import (
     OptimalTime,
     TunedAdvantage,
 )
-from rftheory.api.signatures import OPTIONAL_LOSS, Design, DesignOfFeatures, Loss, Time, spelled_out, without_no_loss
+from rftheory.api.signatures import (
+    OPTIONAL_LOSS,
+    Design,
+    DesignOfFeatures,
+    Loss,
+    Time,
+    spelled_out,
+    without_no_loss,
+)
 from rftheory.api.training import SGD, TRAINING
 from rftheory.core import checks
 from rftheory.core.model import COMPARISONS, Model, Setting
@@ -403,7 +411,8 @@ class Spectrum(Modes):
     @_compared
     def sign_changes(
         self, samples: ArrayLike, ridge: ArrayLike, k: ArrayLike = 2,
-        *, min_width: float | None = None, max_width: float | None = None, **shared: Unpack[_Compared],
+        *, min_width: float | None = None, max_width: float | None = None,
+        **shared: Unpack[_Compared],
     ) -> Any:  # fmt: skip
         """The budgets P at which χ_K changes sign, by default for P/N from 1e-4 to 1e4.
 

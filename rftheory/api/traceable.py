@@ -5,7 +5,18 @@ from typing import Any, Unpack
 from jax import Array
 
 from rftheory import analysis
-from rftheory.api.gaussian import AtBudget, Classified, Compared, Mixed, ask, at_budget, compared, mixed, of_classifier, of_mixture
+from rftheory.api.gaussian import (
+    AtBudget,
+    Classified,
+    Compared,
+    Mixed,
+    ask,
+    at_budget,
+    compared,
+    mixed,
+    of_classifier,
+    of_mixture,
+)
 from rftheory.core.model import COMPARISONS
 from rftheory.core.results import Advantage, Anova, Classification, Mixture, Risk
 from rftheory.models.classifier import GAUSSIAN_CLASSIFIER

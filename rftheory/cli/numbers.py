@@ -108,7 +108,9 @@ class ModelCommands:
             elif name == "flip":
                 raise ValueError("--flip applies only with --loss")
             elif has_loss and name in rf.GAUSSIAN.parameters.keys() - {*spans, "p_over_d"}:
-                raise ValueError(f"the theory of classifiers has no {as_option(name)}; leave it out")
+                raise ValueError(
+                    f"the theory of classifiers has no {as_option(name)}; leave it out"
+                )
             else:
                 when = "with" if spectrum is None else "without"
                 raise ValueError(f"{as_option(name)} applies only {when} --spectrum")

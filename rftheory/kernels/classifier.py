@@ -138,7 +138,7 @@ def _trial(problem: Problem, loss: Loss, logs: Array) -> tuple[Array, Member]:
 
 
 def _member(problem: Problem, loss: Loss) -> Member:
-    """By Newton's method, with a cap on each step that tightens whenever a capped step turns back."""
+    """By Newton's method, with a cap on the steps that tightens whenever one turns back."""
 
     def mismatch(logs: Array) -> Array:
         return _trial(problem, loss, logs)[0]

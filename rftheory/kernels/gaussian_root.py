@@ -102,7 +102,8 @@ def _first_guess(
         above = jnp.where(middle > 0, 2 * size, jnp.where(slope > 0, larger, 1.0))
         return above / jnp.where(middle > 0, larger, 2 * slope * head)
 
-    # Bound the squared gap by each way that it can close, and take the secant through that bound.
+    # The gap can be small for several reasons, and each gives an upper bound on its square. The
+    # guess is where a straight line through the tightest bound meets the equation.
     squared_gap = jnp.minimum(load * root_if_gap_is_linear(tail), size**2)
     if care.near_dimension:
         by_saturation = jnp.maximum(
@@ -132,7 +133,7 @@ def _solve(
     frozen = care.limits and jnp.isinf(ridge)
 
     def parts(x: Array) -> tuple[Array, Array, Array]:
-        """c, the smaller gap, and one over the gaps' sum. Division is slow, so they share one."""
+        """c, the smaller gap, and one over the gaps' sum. One slow division serves all three."""
         inverse_c, spread = 1 + head * x, spread_of(offset, load * x)
         below_gap = offset + spread
         shared = 1 / (inverse_c * spread * below_gap)
@@ -148,7 +149,7 @@ def _solve(
         return x * (1 - residual * slope / (slope**2 + residual * bend))
 
     x = _first_guess(care, size, headroom, offset, load, head, tail)
-    # A loop compiles faster. Writing it out pays only in the plain case, which large maps use.
+    # A loop compiles faster, and written-out steps run faster. Only large maps repay the latter.
     x = lax.fori_loop(0, _HALLEY_STEPS, halley_step, x, unroll=not any(care))
     x = jnp.where(saturated | frozen, 0.0, x)
 

@@ -21,9 +21,9 @@ from rftheory.kernels.sizes import Design, Exact
 
 PANELS, NODES = 200, 20
 """Panel i covers log r = 2i + 1 − PANELS ± 1. The sums' poles lie π off the real axis."""
-# The slowest case squares an error of 1 − e⁻² at each step, and most need half as many.
+# Newton starts at most 1 − e⁻² off, and each step squares that error.
 _MOST_NEWTON_STEPS, _LAST_STEP = 9, 1e-9
-# A root that rests on the table's lower end is put here, below any that is solved for.
+# This marks a root that lies below the whole table, which means that κ is as good as zero.
 _BELOW_TABLE = -1.0 - PANELS
 # Where h is a smaller share of df than this, rounding swamps a second derivative in the ridge.
 _PLATEAU = 1e-6
@@ -35,7 +35,7 @@ class Table(NamedTuple):
     above: Array
     """The number of modes above each panel's centre."""
     remainder: Array
-    """df − `above`, kept apart so that a plateau of df loses no digits."""
+    """df − `above`. Where df is nearly a whole number, storing df itself would lose this part."""
     inverse_kappa: Array
     h: Array
     df2: Array

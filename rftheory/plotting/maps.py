@@ -94,8 +94,8 @@ def plot_phase_map(
         defined = np.ma.masked_where(is_single.values & (finite == 0), finite)
         ax.contour(field[x], field[y], defined, levels=[0], colors="black", linewidths=0.9)
     for mark in _marks(dataset, {x, y}):
-        levels, style = [mark.marked_at], {"colors": "black", "linestyles": "--", "linewidths": 1}
-        ax.contour(field[x], field[y], mark.transpose(y, x), levels=levels, **style)
+        drawn = (field[x], field[y], mark.transpose(y, x))
+        ax.contour(*drawn, levels=[mark.marked_at], colors="black", linestyles="--", linewidths=1)
         ax.plot([], [], "k--", linewidth=1, label=as_text(mark.long_name))
         ax.legend(fontsize="x-small", loc="upper right")
     is_below = is_narrow(ax)

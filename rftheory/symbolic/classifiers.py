@@ -59,7 +59,7 @@ INPUTS = (softness, mean_pull, nu, m, v, flip, N, a, df, df2, h, A, A2, U)
 
 
 def residuals() -> dict[str, sp.Expr]:
-    """Each side over the other, which is 1 at the solution; then σ₀², and the most that σ² can be."""
+    """Each equation's left side over its right; then the least and the most that σ_own² can be."""
     found = {f"{name}_ratio": left / right for name, (left, right) in SIDES.items()}
     found |= {"direct": DIRECT, "ceiling": nu * df2 / N + DIRECT}
     return {name: value.xreplace({c: ALIGNMENT}) for name, value in found.items()}
@@ -88,7 +88,9 @@ def square_loss_as_ridge() -> tuple[sp.Eq, sp.Eq]:
     learned = {A: share - B - u, A2: share - B - 2 * u, U: u, m: c * (share - B - u)}
     square = 1 - 2 * c * m + m**2 + v
     (variance,) = sp.solve(v - SIDES["variance"][1].subs(nu, square), v)
-    (unshared,) = sp.solve(own_variance_residual().subs(softness, own * pull.diff(margin) ** 2), own)
+    (unshared,) = sp.solve(
+        own_variance_residual().subs(softness, own * pull.diff(margin) ** 2), own
+    )
     unshared = unshared.subs(direct, DIRECT).subs(nu, square)
     total = (square - unshared * (1 - 1 / k)).subs(v, variance).xreplace(learned)
 

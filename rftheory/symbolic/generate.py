@@ -255,7 +255,9 @@ def _classifier_module() -> str:
     own = classifiers
     functions = [
         function_source("reach", (own.kappa1, df, N, own.r), {"V": own.REACH}),
-        function_source("residuals", own.INPUTS, own.residuals(), "Each ratio is 1 at the solution."),
+        function_source(
+            "residuals", own.INPUTS, own.residuals(), "Each ratio is 1 at the solution."
+        ),
         function_source(
             "own_variance_residual",
             (own.own, own.direct, own.softness, df2, N),

@@ -67,6 +67,7 @@ NOTATION = {
     "train": (r"E_{\mathrm{train}}", "E_train"),
     "flip": (r"\varepsilon", "ε"),
     "nu": (r"\nu", "ν"),
+    "A2": ("A_{2}", "A₂"),
     "xi": (r"\xi", "ξ"),
     "ell": (r"\ell", "ℓ"),
     "own": (r"\sigma_{\mathrm{own}}", "σ_own"),

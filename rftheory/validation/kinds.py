@@ -6,7 +6,13 @@ from typing import Any
 
 import xarray as xr
 
-from rftheory.validation.judging import classifier_report, curve_report, ridge_report, scaling_report, split_report
+from rftheory.validation.judging import (
+    classifier_report,
+    curve_report,
+    ridge_report,
+    scaling_report,
+    split_report,
+)
 from rftheory.validation.judging.reports import Report
 from rftheory.validation.networks.deep.settings import DeepSettings
 from rftheory.validation.networks.deep.study import DeepStudy
@@ -18,7 +24,12 @@ from rftheory.validation.networks.mlps.uncertainty import UncertaintyStudy
 from rftheory.validation.networks.own_training import TrainingSettings, TrainingStudy
 from rftheory.validation.ridge.classifiers import ClassifierStudy
 from rftheory.validation.ridge.finite_size import FiniteSizeStudy
-from rftheory.validation.ridge.settings import ClassifierSettings, FiniteSizeSettings, RidgeSettings, SgdSettings
+from rftheory.validation.ridge.settings import (
+    ClassifierSettings,
+    FiniteSizeSettings,
+    RidgeSettings,
+    SgdSettings,
+)
 from rftheory.validation.ridge.simulations import RidgeStudy, SgdStudy
 from rftheory.validation.running.settings import Settings
 

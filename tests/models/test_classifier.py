@@ -18,14 +18,22 @@ from tests import classifier_reference
 NAMES = ("loss", "activation", "p_over_n", "n_over_d", "ridge", "k", "noise_std", "flip")
 # From an independent solver, whose first row agrees with Loureiro et al.'s GCMProject.
 REFERENCE = {
-    ("logistic", "relu", 1, 3, 0.01, 1, 0, 0): (0.224409815, 0.224409815, 0.467430983, 0.0270092745),
-    ("logistic", "relu", 1, 3, 0.01, 2, 0, 0): (0.232872132, 0.271313613, 0.483680987, 0.0821169023),
-    ("logistic", "relu", 0.5, 3, 1e-4, 4, 0.5, 0): (0.307468693, 0.340354382, 0.584343202, 0.288198627),
-    ("logistic", "tanh", 4, 2, 1e-6, 3, 0.5, 0.1): (0.305819653, 0.308929865, 2.46231348, 0),
-    ("logistic", "tanh", 0.5, 10, 1, 5, 0, 0.1): (0.194004729, 0.209138064, 0.672396042, 0.283507372),
-    ("hinge", "relu", 2, 3, 1e-4, 2, 0, 0): (0.206281393, 0.244262637, 0.446374508, 0),
-    ("hinge", "tanh", 0.75, 3, 0.1, 3, 0.5, 0.1): (0.284805543, 0.295440857, 0.584151158, 0.246087485),
-    ("square", "relu", 1, 1, 0.01, 2, 0, 0): (0.385546427, 0.413878383, 0.653143129, 0.108935518),
+    ("logistic", "relu", 1, 3, 0.01, 1, 0, 0):
+        (0.224409815, 0.224409815, 0.467430983, 0.0270092745),
+    ("logistic", "relu", 1, 3, 0.01, 2, 0, 0):
+        (0.232872132, 0.271313613, 0.483680987, 0.0821169023),
+    ("logistic", "relu", 0.5, 3, 1e-4, 4, 0.5, 0):
+        (0.307468693, 0.340354382, 0.584343202, 0.288198627),
+    ("logistic", "tanh", 4, 2, 1e-6, 3, 0.5, 0.1):
+        (0.305819653, 0.308929865, 2.46231348, 0),
+    ("logistic", "tanh", 0.5, 10, 1, 5, 0, 0.1):
+        (0.194004729, 0.209138064, 0.672396042, 0.283507372),
+    ("hinge", "relu", 2, 3, 1e-4, 2, 0, 0):
+        (0.206281393, 0.244262637, 0.446374508, 0),
+    ("hinge", "tanh", 0.75, 3, 0.1, 3, 0.5, 0.1):
+        (0.284805543, 0.295440857, 0.584151158, 0.246087485),
+    ("square", "relu", 1, 1, 0.01, 2, 0, 0):
+        (0.385546427, 0.413878383, 0.653143129, 0.108935518),
 }  # fmt: skip
 
 
@@ -51,7 +59,9 @@ def test_the_square_loss_is_the_ridge_theory(run_command):
     assert len(classifiers.square_loss_as_ridge()) == 2
     assert "κ₁" in run_command("derive --loss hinge")
     agreement = 0.8 * np.sqrt(2 / np.pi)
-    ridge = rf.risk(1.3, 4, 0.02, 3, signal=agreement, noise_std=0, nonlinear=np.sqrt(1 - agreement**2))
+    ridge = rf.risk(
+        1.3, 4, 0.02, 3, signal=agreement, noise_std=0, nonlinear=np.sqrt(1 - agreement**2)
+    )
     m, v, own = rf.analysis.evaluate(
         rf.GAUSSIAN_CLASSIFIER, fields=["margin_mean", "margin_variance", "own_variance"],
         p_over_n=1.3, n_over_d=4, ridge=0.02, k=3, flip=0.1, loss="square",
@@ -108,7 +118,11 @@ def test_the_simulator_fits_what_scikit_learn_fits(loss):
     rng = np.random.default_rng(0)
     x, labels = rng.standard_normal((50, 40)), np.sign(rng.standard_normal(30))
     options = {"C": 1 / (2 * 0.7), "fit_intercept": False, "tol": 1e-10, "max_iter": 10**6}
-    theirs = svm.LinearSVC(loss=loss, **options) if loss == "hinge" else linear_model.LogisticRegression(**options)
+    theirs = (
+        svm.LinearSVC(loss=loss, **options)
+        if loss == "hinge"
+        else linear_model.LogisticRegression(**options)
+    )
     for width, design, is_kernel in ((9, x, False), (40, x @ x[:30].T, True)):
         with jax.enable_x64(True):
             ours = margin_fits.scores(jnp.asarray(design), labels, width, 0.7, loss, is_kernel)

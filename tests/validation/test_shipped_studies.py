@@ -22,7 +22,9 @@ RECORDED_OUTCOMES = {
     **dict.fromkeys(("diabetes", "breast-cancer"), "inconclusive"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
-    **dict.fromkeys(("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"),
+    **dict.fromkeys(
+        ("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"
+    ),
     "figure-7": "diverged",
 }
 SYNTHETIC = (

@@ -52,7 +52,9 @@ def plot_simulation(
 
 def _curve_axes(result: xr.Dataset) -> list[str]:
     if "total" not in result:
-        raise ValueError("this plot is for regression; draw this result with report(result).figure()")
+        raise ValueError(
+            "this plot is for regression; draw this result with report(result).figure()"
+        )
     return [str(name) for name in result.total.dims if name != "width"]
 
 

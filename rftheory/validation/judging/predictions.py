@@ -74,7 +74,9 @@ class Predictor:
                 "theory must be a Model, a Spectrum, a derivation, or a function like rftheory.risk"
             )
         if result.attrs.get("kind") == "classifier":
-            theory = spectrum_of(result) if theory is risk and "spectrum" in result.attrs else theory
+            theory = (
+                spectrum_of(result) if theory is risk and "spectrum" in result.attrs else theory
+            )
             if isinstance(theory, Spectrum):
                 return cls(theory.classifier_model, spectrum=theory)
             if theory is not risk:

@@ -46,6 +46,8 @@ def describe(result: xr.Dataset) -> str:
     ]
     against = f" against {result.other_data}" if "other_data" in result.attrs else ""
     parts = [f"{result.kind} on {result.data} data{against}"]
-    parts += [result.attrs[name] for name in ("model", "loss", "activation") if name in result.attrs]
+    parts += [
+        result.attrs[name] for name in ("model", "loss", "activation") if name in result.attrs
+    ]
     size = f"pools of {result.trials}" if "chi_margin" in result else f"{result.trials} trials"
     return ", ".join([*parts, *fixed, size])

@@ -109,7 +109,9 @@ class ClassifierStudy(Study):
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
         found, models = estimates.combine(map(result_of, self.units()))[0], self.models
         each = [[models.member_width(width, k) for k in models.ks] for width in models.widths]
-        labels = {name: {"long_name": OUTPUTS[name].label} for name in found.keys() & OUTPUTS.keys()}
+        labels = {
+            name: {"long_name": OUTPUTS[name].label} for name in found.keys() & OUTPUTS.keys()
+        }
         return xr.Dataset(
             {n: (("width", "k", "ridge"), values, labels.get(n)) for n, values in found.items()},
             self._coordinates() | {"member_width": (("width", "k"), each)},

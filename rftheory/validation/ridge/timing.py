@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 
 from rftheory.validation.ridge.descent import Descent
-from rftheory.validation.ridge.ensembles import Ensembles
 from rftheory.validation.ridge.tasks import Task
 from rftheory.validation.running.devices import matmul
 
