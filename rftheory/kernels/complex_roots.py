@@ -62,7 +62,7 @@ class Problem(NamedTuple):
         return gap * (gap + self.offset) / (load * self.kept(gap))
 
     def mismatch(self, gap: Array, ridge: Array) -> Array:
-        """df + gap − size. Fully learned modes are counted apart, to keep the digits of the rest."""
+        """df + gap − size. Fully learned modes are counted apart, to keep the rest exact."""
         modes, inverse = self.modes, self.inverse_ridge(gap, ridge)
         learned, missed = shares(modes, inverse)
         is_learned = learned.real > 0.5

@@ -1,9 +1,9 @@
 """Solve the fixed point for Gaussian inputs to full precision, and differentiate it.
 
-The unknown is x = g/μ₁². The generated `load` gives the product of the two gaps at any x, and their
-difference is known. The smaller gap then solves a quadratic with no cancellation,
-so the equation solved is  d(x) + gap(x) = min(ψ₁, ψ₂).  Its left side rises and is
-concave, and unlike the quartic it has no second root nearby at the peak.
+The unknown is x = g/μ₁². The "gaps" are a and b, the features and the rows that are left over. At
+any x we know their difference, and the generated `load` gives their product. A quadratic then gives
+the smaller gap without subtracting. So we solve  d(x) + gap(x) = min(ψ₁, ψ₂).  Its left side rises
+and is concave, and unlike the quartic in g it has no second root nearby at the peak.
 """
 
 from functools import partial

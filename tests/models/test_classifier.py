@@ -70,12 +70,12 @@ def test_the_square_loss_is_the_ridge_theory(run_command):
 
 
 def test_the_advantage_peaks_by_the_threshold_that_the_map_marks(run_command):
-    widths = np.geomspace(0.1, 2, 27)
+    widths = 2 ** np.arange(-3.5, 1.1, 0.5)
     grid = rf.phase_map(widths, [3, 10], 1e-4, loss="logistic", noise_std=0.5)
     curve = grid.sel(n_over_d=3)
     np.testing.assert_allclose(widths / curve.separability, 0.378406, rtol=2e-6)
-    assert curve.separability[curve.chi.values.argmax()] == pytest.approx(1, abs=0.25)
-    assert curve.chi.max() == pytest.approx(0.018, abs=0.002)
+    assert curve.separability[curve.chi.values.argmax()].item() == pytest.approx(1, abs=0.25)
+    assert curve.chi.max().item() == pytest.approx(0.018, abs=5e-4)
     np.testing.assert_allclose(grid.chi, grid.ensemble_gain - grid.shrinkage_cost, atol=1e-12)
     assert "separates" in rf.plot_phase_map(grid).get_legend().texts[0].get_text()
     assert rf.plot_curve(curve).lines[-1].get_xdata()[0] == pytest.approx(0.378406, rel=1e-5)

@@ -165,3 +165,22 @@ def test_the_command(run_command):
     assert "r ≥ 0 fails" in run_command("abc --a -1/2,0,0 --b 1/2 --c 0,0,1")
     assert "fails" not in run_command("abc --a -1/2,0,0 --b 0.5 --c 0,0,1 --delta-backward")
     assert "all of --a" in run_command("abc --a 0,0", status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "learns", "keeps"), [("sp", False, True), ("mup", True, False), ("schut", True, True)]
+)
+def test_the_presets_under_adam(name, learns, keeps):
+    preset = rf.Parametrization.named(name, optimiser="adam")
+    for same in (preset, preset.shifted(0.75, 2)):
+        found = same.classify()
+        assert (found.stable, found.feature_learning, found.uncertainty) == (True, learns, keeps)
+
+
+def test_adams_exponents_mean_something_else_under_sgd(run_command):
+    exponents = {"a": 0, "b": [0, "1/2", 1], "c": [0, 1, 1]}
+    assert rf.Parametrization(**exponents, optimiser="adam").classify().feature_learning
+    assert not rf.Parametrization(**exponents).classify().feature_learning
+    schut = rf.Parametrization.named("schut", optimiser="adam")
+    assert not schut.replace(delta_backward=False).classify().stable
+    assert "0.01" in run_command("abc mup --optimiser adam --width 100")

@@ -86,12 +86,23 @@ def test_the_symmetry_leaves_training_unchanged(x64, name, layer):
 def test_other_optimisers_and_symbols_are_refused():
     model = validation.AbcMLP(named("mup"), 5, 4, 3, key=jax.random.key(0))
     for optimiser in ("adam", optax.adam(1e-3)):
-        with pytest.raises(ValueError, match="hold for plain SGD"):
+        with pytest.raises(ValueError, match=r"(?i)sgd"):
             validation.abc_optimiser(model, 1, optimiser)
-    with pytest.raises(ValueError, match="hold for plain SGD"):
-        validation.load_study("abc-features", quick=True, optimiser="adam")
+    with pytest.raises(ValueError, match="'sgd' or 'adam'"):
+        validation.load_study("abc-features", quick=True, optimiser="lion")
     with pytest.raises(ValueError, match="symbols"):
         network(named("sp").replace(c=sp.Symbol("c")))
+
+
+def test_adams_first_step_moves_each_weight_by_the_tables_rate(x64):
+    rule = rf.Parametrization.named("mup", optimiser="adam")
+    model = network(rule)
+    adam = validation.abc_optimiser(model, 0.3, "adam")
+    changes, _ = adam.update(gradient(model), adam.init(model))
+    width = len(model.weights[0])
+    largest = [abs(change).max() for change in changes.weights]
+    np.testing.assert_allclose(largest, [0.3, 0.3 / width, 0.3 / width], rtol=1e-4)
+    np.testing.assert_allclose(largest, rule.table(width, 0.3).rate, rtol=1e-4)
 
 
 SMALL = {

@@ -13,7 +13,7 @@ import xarray as xr
 import rftheory as rf
 from rftheory import validation
 from rftheory.validation.kinds import KINDS
-from rftheory.validation.networks.deep import models, networks, training
+from rftheory.validation.networks.deep import batch_norm, models, networks, training
 from rftheory.validation.running.unit_store import StoredCheckpoints
 
 DIGITS, EYES = rf.load_data("digits"), rf.load_data("synthetic-eyes")
@@ -279,3 +279,17 @@ def test_a_model_that_ignores_its_key_is_refused():
 
 def test_a_finite_blow_up_counts_as_divergence():
     assert study(model=configurable, rate=1e4).compute("epochs-3-width-4-member-0")["diverged"]
+
+
+@pytest.mark.parametrize("kind", [batch_norm.BatchNorm, eqx.nn.BatchNorm])
+def test_batch_norm_reads_a_small_variance_after_a_few_steps(kind):
+    norm, state = eqx.nn.make_with_state(kind)(1, "batch", mode="batch")
+    x = jnp.array([[-0.1], [0.1]])
+
+    def applied(layer, state):
+        return jax.vmap(layer, (0, None), (0, None), axis_name="batch")(x, state)
+
+    for _ in range(8):
+        state = applied(norm, state)[1]
+    scored = applied(eqx.nn.inference_mode(norm), batch_norm.for_evaluation(norm, state))[0]
+    np.testing.assert_allclose(scored, [[-1], [1]], rtol=2e-3)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -291,3 +292,38 @@ def test_a_diverged_single_model_is_reported_though_only_chi_needs_it():
             **SMALL | {"widths": [400], "ks": [100]}, batch_size=12, rate=0.3, iterations=50
         )
     assert np.isfinite(found.total).all() and found.chi.isnull().all() and found.diverged == 3
+
+
+def test_a_learners_four_terms_are_judged_by_the_theory():
+    def member(x, y, x_test, rng):
+        theta = rng.standard_normal((x.shape[1], 30)) / np.sqrt(x.shape[1])
+        train, test = np.tanh(x @ theta), np.tanh(x_test @ theta)
+        return test @ np.linalg.solve(
+            train.T @ train + 0.05 * 120 * 30 / 60 * np.eye(30), train.T @ y
+        )
+
+    def theory(n_over_d, noise_std, factor=1, **_):
+        return rf.risk(0.25, n_over_d, factor * 0.05, noise_std=noise_std, activation="tanh")
+
+    found = validation.bias_variance(member, input_dim=60, samples=120, trials=60)
+    expected = theory(2, 1)
+    for name in ("bias", "samp", "init", "noise"):
+        assert abs(found[name] - getattr(expected, name)) < 3 * found[f"{name}_se"] + 0.01, name
+    placed = found.assign_coords(width=30, ridge=0.05)
+    assert validation.compare(placed, theory).passed
+    assert validation.compare(placed, partial(theory, factor=10)).outcome == "fail"
+
+
+def test_training_sets_from_data_never_overlap():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((600, 5))
+    y = x[:, 0] + rng.standard_normal(600)
+    data = rf.Data(x[:200], y[:200], x[200:], y[200:])
+
+    def least_squares(x, y, x_test, rng):
+        return x_test @ np.linalg.lstsq(x, y)[0]
+
+    found = validation.bias_variance(least_squares, data=data, samples=100, trials=200)
+    assert found.variance == pytest.approx(5 / (100 - 5 - 1), rel=0.25)
+    with pytest.raises(ValueError, match="lower samples to 100"):
+        validation.bias_variance(least_squares, data=data, samples=190)
