@@ -54,7 +54,7 @@ def _figure(result: xr.Dataset) -> "Figure":
                 ax.axvline(threshold, color="black", linestyle="--", linewidth=0.8, label=label)
             ax.set(xscale="log", xlabel="$P/N$", ylabel=style.label_of(result[name]))
             ax.set_title(style.assignment_of(measured.ridge))
-    panels[0, 0].legend(fontsize="small")
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=8)
     notes = "lines are the theory, and bars are two standard errors"
     figure.suptitle(style.as_text(f"{describe(result)}; {notes}"))
     return figure
