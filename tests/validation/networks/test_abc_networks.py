@@ -98,7 +98,8 @@ def test_adams_first_step_moves_each_weight_by_the_tables_rate(x64):
     rule = rf.Parametrization.named("mup", optimiser="adam")
     model = network(rule)
     adam = validation.abc_optimiser(model, 0.3, "adam")
-    changes, _ = adam.update(gradient(model), adam.init(model))
+    with jax.numpy_dtype_promotion("standard"):
+        changes, _ = adam.update(gradient(model), adam.init(model))
     width = len(model.weights[0])
     largest = [abs(change).max() for change in changes.weights]
     np.testing.assert_allclose(largest, [0.3, 0.3 / width, 0.3 / width], rtol=1e-4)

@@ -324,6 +324,8 @@ def test_training_sets_from_data_never_overlap():
         return x_test @ np.linalg.lstsq(x, y)[0]
 
     found = validation.bias_variance(least_squares, data=data, samples=100, trials=200)
-    assert found.variance == pytest.approx(5 / (100 - 5 - 1), rel=0.25)
+    halves = (rng.permutation(200).reshape(2, 100) for _ in range(1000))
+    fits = np.array([[least_squares(x[h], y[h], x[200:], rng) for h in both] for both in halves])
+    assert abs(found.variance - fits.var(axis=1, ddof=1).mean()) < 3 * found.variance_se < 0.02
     with pytest.raises(ValueError, match="lower samples to 100"):
         validation.bias_variance(least_squares, data=data, samples=190)
