@@ -21,7 +21,9 @@ WIDTHS, REPEATS = (8, 16, 32, 64, 128), 1000
 
 def train(width: int, seed: int, data: rf.Data) -> tuple[np.ndarray, int]:
     kind = MLPClassifier if data.classes else MLPRegressor
-    network = kind([width], learning_rate_init=1e-2, max_iter=60, random_state=seed)
+    network = kind(
+        hidden_layer_sizes=[width], learning_rate_init=1e-2, max_iter=60, random_state=seed
+    )
     if data.classes:
         found = network.fit(data.x, data.y.argmax(axis=1)).predict_proba(data.x_test)
     else:
