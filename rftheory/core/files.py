@@ -78,6 +78,7 @@ def check_version(path: Path, version: object, newest: int) -> None:
 
 
 def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> "xr.Dataset":
+    import h5py
     import xarray as xr
 
     source = Path(path).expanduser()
@@ -91,6 +92,9 @@ def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> "xr.Datase
         if found != contents[-_SEAL_BYTES:]:
             raise ValueError(f"{source} is damaged, since its checksum does not match; {advice}")
     try:
+        # If h5netcdf cannot read the attributes, it prints a traceback as it is thrown away.
+        with h5py.File(io.BytesIO(contents)) as file:
+            dict(file.attrs)
         dataset = xr.load_dataset(io.BytesIO(contents), engine="h5netcdf")
     # Damage makes HDF5 and its wrappers raise errors of every kind.
     except Exception as error:

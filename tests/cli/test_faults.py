@@ -1,5 +1,6 @@
 """Damaged files, full disks and awkward terminals get one message each."""
 
+import gc
 import io
 import os
 import subprocess
@@ -40,13 +41,16 @@ def test_no_flipped_bit_is_read_as_a_result(result, run_command):
         assert "is damaged" in run_command("report small.nc", status=2)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_a_damaged_result_without_a_checksum_gets_a_message(run_command, tmp_path):
     released = validation.load_result(FILES / "ridge-whole.nc")
     released.drop_vars("total_se").to_netcdf(tmp_path / "partial.nc")
     whole = (FILES / "ridge-whole.nc").read_bytes()
     (tmp_path / "flipped.nc").write_bytes(flipped(whole, whole.rindex(b"OHDR") + 9))
-    for name in ("partial.nc", "flipped.nc"):
+    (tmp_path / "root.nc").write_bytes(flipped(whole, whole.index(b"OHDR") + 40))
+    for name in ("partial.nc", "flipped.nc", "root.nc"):
         assert "error:" in run_command(f"report {name}", status=2)
+    gc.collect()
 
 
 def test_a_rerun_mends_any_damage_to_a_units_trailer_and_keeps_the_mode(result, run_command):
