@@ -41,7 +41,8 @@ def count_axis(ax: Axes, label: str) -> None:
     """A logarithmic x axis whose ticks read 20k, 50k, 100k."""
     ax.set(xscale="log", xlabel=label)
     low, high = ax.get_xlim()
-    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
+    steps = (1, 1.5, 2, 3, 4, 5, 7) if high < 8 * low else (1, 2, 5) if high < 500 * low else (1,)
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
     ax.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     ax.xaxis.set_minor_formatter(ticker.NullFormatter())
 

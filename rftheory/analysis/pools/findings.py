@@ -15,7 +15,7 @@ from rftheory.analysis.pools.losses import LABELS, squared_metric
 from rftheory.analysis.pools.scaling import FEWEST_SIZES, Laws
 from rftheory.core import checks
 from rftheory.core.spelling import argument
-from rftheory.core.text import as_table, wrapped
+from rftheory.core.text import as_table, with_error, wrapped
 
 MOST_KS, FURTHEST = 64, 100
 _NO_LAW = f"a scaling law needs pools of at least {FEWEST_SIZES} sizes, each with three members"
@@ -30,7 +30,8 @@ def checked_ks(name: str, ks: Any) -> list[int]:
 def _interval(value: float, margin: float) -> str:
     if np.isnan(value):
         return "-"
-    return f"{value:+.4g} ± " + (f"{margin:.2g}" if margin < np.inf else "unknown")
+    shown = with_error(pd.Series({"chi": value, "chi_se": margin}), "chi")
+    return "+" * bool(value > 0) + shown + " ± unknown" * bool(margin == np.inf)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -143,7 +144,7 @@ class Pools:
             for fit, (low, high) in zip(self.laws.fits, ranges, strict=True)
         )
         said = (
-            f"A member's bias falls with its parameters P as a constant plus P^−α, where α = "
+            f"A member's bias is fitted as a constant plus a multiple of P^−α, where α = "
             f"{bias}. For its variance, α = {variance}."
         )
         try:
