@@ -13,6 +13,9 @@ from rftheory.cli import main
 matplotlib.use("Agg")
 # Several test processes share one GPU, if there is one.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Each test process has one core. With more threads, the linear algebra spends its time waiting.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # The tests run small arrays, so their time goes to compiling. These flags halve it.
 _QUICK_TO_COMPILE = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
 if jax.__version_info__ < (0, 11):

@@ -74,7 +74,10 @@ def test_the_advantage_peaks_by_the_threshold_that_the_map_marks(run_command):
     grid = rf.phase_map(widths, [3, 10], 1e-4, loss="logistic", noise_std=0.5)
     curve = grid.sel(n_over_d=3)
     np.testing.assert_allclose(widths / curve.separability, 0.378406, rtol=2e-6)
-    assert curve.separability[curve.chi.values.argmax()].item() == pytest.approx(1, abs=0.25)
+    # A ridge rounds the peak off and moves it to larger budgets, so this one is tiny.
+    shares = np.linspace(0.8, 1.25, 10)
+    sharp = rf.phase_map(0.378406 * shares, [3, 10], 1e-8, loss="logistic", noise_std=0.5)
+    assert shares[sharp.chi.sel(n_over_d=3).values.argmax()] == pytest.approx(1)
     assert curve.chi.max().item() == pytest.approx(0.018, abs=5e-4)
     np.testing.assert_allclose(grid.chi, grid.ensemble_gain - grid.shrinkage_cost, atol=1e-12)
     assert "separates" in rf.plot_phase_map(grid).get_legend().texts[0].get_text()

@@ -198,9 +198,13 @@ def test_ctrl_c_prints_one_line(moment, tmp_path):
         return sum(len(thread.read_text().split()) for thread in threads) >= 2
 
     command = [sys.executable, *["-m", "rftheory", "run", "ridge-synthetic", "--workers", "1"]]
-    with subprocess.Popen(
+    # A shell's background job ignores Ctrl-C, and the command would inherit that.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    run = subprocess.Popen(
         command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as run:
+    )
+    signal.signal(signal.SIGINT, handler)
+    with run:
         try:
             wait_for(has_come)
         finally:
