@@ -215,7 +215,7 @@ def prepare(
     notes = [f"{len(classes)} classes, one-hot" if as_classes else "numeric target, unscaled"]
     if test_rows is None:
         order, test_rows = held_out_order(name, len(y))
-        raw, targets = np.ascontiguousarray(raw)[order], targets[order]
+        raw, targets = raw.take(order, axis=0), targets[order]
         notes.append(f"a fixed random {HELD_OUT:.0%} held out")
     inputs = as_rows("x", raw)
     # The scale is applied in place, which must not reach the caller's array.

@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BufferedReader
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -18,6 +20,9 @@ from rftheory.data.layout import Layout, Row
 MOST_CELLS = 200_000_000
 _MISSING = [*cells.MISSING, "NA", "N/A", "NaN", "NULL", "#N/A"]
 _LINES_NAMED, _ROWS_OF_A_TABLE = 3, 3
+# From 3.1, pandas reads floats exactly by default, and this option is deprecated.
+_IS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD else {}
 
 
 @dataclass
@@ -60,6 +65,18 @@ class _Reader:
             text.readline()
         return text
 
+    def _source(self, body: TextIO) -> dict[str, Any]:
+        """pandas reads a path on all cores, but its skipping of lines trips on quotes and on CR."""
+        with self._opened() as text:
+            above = "".join(islice(text, self.skipped))
+            is_plain = '"' not in above and text.newlines in ("\n", "\r\n")
+        if not is_plain or not isinstance(getattr(body, "buffer", None), BufferedReader):
+            return {"filepath_or_buffer": body}
+        return {
+            "filepath_or_buffer": Path(body.name).absolute(), "skiprows": self.skipped,
+            "encoding": body.encoding, "compression": None,
+        }  # fmt: skip
+
     def rows(self, strict: bool = False) -> Iterator[Row]:
         with self._at_the_body() as text:
             yield from layout.rows(text, self.delimiter, strict)
@@ -95,8 +112,8 @@ class _Reader:
         with self._at_the_body() as text, warnings.catch_warnings(action="ignore"):
             warnings.simplefilter("error", pd.errors.ParserWarning)
             return pd.read_csv(
-                text, sep=separator, header=None, names=range(width), index_col=False,
-                skipinitialspace=True, skip_blank_lines=False, float_precision="round_trip",
+                **self._source(text), sep=separator, header=None, names=range(width),
+                index_col=False, skipinitialspace=True, skip_blank_lines=False, **_EXACT_FLOATS,
                 keep_default_na=False, na_values=_MISSING, dtype=dict.fromkeys(as_text, object),
                 **options,
             )  # fmt: skip
@@ -182,7 +199,8 @@ def read(
         decimal = reader.decimal_mark([n for n in used if _may_hold_decimals(frame[n])])
         frame = frame if decimal == "." else reader.frame(spelled, decimal)[0]
 
-    table = Table(frame.drop(index=list(misfits), errors="ignore"), reader.where, decimal)
+    frame = frame.drop(index=list(misfits), errors="ignore") if misfits else frame
+    table = Table(frame, reader.where, decimal)
     for row in islice(misfits.values(), _LINES_NAMED):
         cause = "is the file truncated" if len(row.cells) < reader.named else "is a comma unquoted"
         table.problems.append(

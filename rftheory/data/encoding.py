@@ -11,6 +11,7 @@ from rftheory.data import columns, delimited
 
 MOST_CATEGORIES = 50
 _YEAR = 365.2425
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,13 @@ class Column:
     """In days, of the cycles that a date is placed in."""
     median: float = 0.0
 
-    def encoded(self, values: pd.Series) -> np.ndarray:
-        """(output, row)"""
+    def encoded(self, values: pd.Series) -> list[np.ndarray]:
+        """One array for each output."""
         if self.one_hot is not None:
-            return self.one_hot.transform(values.to_numpy()[:, None]).T
-        filled = values.fillna(self.median).to_numpy()
+            return list(self.one_hot.transform(values.to_numpy()[:, None]).T)
+        filled = (values.fillna(self.median) if values.hasnans else values).to_numpy()
         cycles = [f(2 * np.pi * filled / days) for f in (np.sin, np.cos) for days in self.periods]
-        return np.array([filled, *cycles, *[values.isna().to_numpy()] * self.indicators])
+        return [filled, *cycles, *[values.isna().to_numpy()] * self.indicators]
 
 
 def _category(name: str, train: pd.Series) -> Column:
@@ -54,7 +55,8 @@ def _category(name: str, train: pd.Series) -> Column:
 
 
 def _numeric(name: str, kind: str, train: pd.Series, missing: int) -> Column:
-    if train.isna().all():
+    known = train.dropna().to_numpy() if train.hasnans else train.to_numpy()
+    if not known.size:
         return Column(kind, "left out, since it is empty")
     note = {"number": "numbers", "flag": "true or false, as 1 or 0"}.get(kind)
     periods: tuple[float, ...] = ()
@@ -62,11 +64,11 @@ def _numeric(name: str, kind: str, train: pd.Series, missing: int) -> Column:
         periods = (_YEAR, 1.0) if (train % 1 > 0).any() else (_YEAR,)
         note = f"{kind}s, as a time and the season{' and hour' if periods[1:] else ''}"
     outputs = [name, *(f"{name}_{f}_{period:.0f}" for f in ("sin", "cos") for period in periods)]
-    outputs += [f"{name}_missing"] * (is_marked := bool(train.isna().any()))
+    outputs += [f"{name}_missing"] * (is_marked := len(known) < len(train))
     if missing:
         note += f"; {missing:,} missing values take the training median"
         note += ", and a further column marks them" * is_marked
-    return Column(kind, note, tuple(outputs), is_marked, None, periods, train.median())
+    return Column(kind, note, tuple(outputs), is_marked, None, periods, float(np.median(known)))
 
 
 def fitted(name: str, kind: str, train: pd.Series, missing: int) -> Column:
@@ -96,9 +98,15 @@ class Encoder:
         ])  # fmt: skip
 
     def stacked(self, typed: Mapping[str, pd.Series]) -> np.ndarray:
-        delimited.check_size("the encoded table", len(next(iter(typed.values()))), len(self.names))
-        parts = [column.encoded(typed[name]) for name, column in self.used.items()]
-        return np.vstack(parts).T
+        shape = len(next(iter(typed.values()))), len(self.names)
+        delimited.check_size("the encoded table", *shape)
+        parts = [part for name, column in self.used.items() for part in column.encoded(typed[name])]
+        # Turning columns into rows is several times as fast in blocks that fit the cache.
+        table = np.empty(shape)
+        for start in range(0, len(table), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            table[rows] = np.array([part[rows] for part in parts]).T
+        return table
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
         if not isinstance(frame, pd.DataFrame):

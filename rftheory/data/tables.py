@@ -45,8 +45,8 @@ def _is_row_number(name: str, values: pd.Series) -> bool:
 
 
 def _warn_if_codes(target: str, y: np.ndarray) -> None:
-    values = np.unique(y)
-    if 2 < len(values) <= min(20, len(y) / 4) and (values == values.round()).all():
+    values = np.unique(y) if (y == y.round()).all() else ()
+    if 2 < len(values) <= min(20, len(y) / 4):
         warnings.warn(
             f"{target!r} holds only {len(values)} whole numbers, and is read as a quantity; pass "
             f"{argument('labels', 'classes')} if they are class codes, or "
@@ -92,13 +92,15 @@ def as_data(
         steps.append(f"{dropped:,} of {len(y):,} rows dropped, since their target is missing")
         warnings.warn(f"{origin}: {steps[-1]}", stacklevel=3)
     order, test_rows = held_out_order(origin, int(is_known.sum()))
-    train, fitted, values = np.sort(order[:-test_rows]), {}, {}
+    train, fitted, values = np.delete(np.arange(len(order)), order[-test_rows:]), {}, {}
     for column, (kind, every) in inputs.items():
         values[column] = known = every[is_known] if dropped else every
         if column == "unnamed 1" and every.is_unique and (kind != "number" or all(every % 1 == 0)):
             fitted[column] = encoding.Column(kind, "left out, since it names the rows")
             continue
-        fitted[column] = encoding.fitted(column, kind, known.iloc[train], int(known.isna().sum()))
+        fitted[column] = encoding.fitted(
+            column, kind, pd.Series(known.array.take(train), copy=False), int(known.isna().sum())
+        )
         if kind == "number" and _is_row_number(column, every):
             warnings.warn(
                 f"the column {column!r} seems to number the rows. As an input it leaks the target "

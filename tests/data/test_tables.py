@@ -164,3 +164,14 @@ def test_a_users_text_stays_as_typed(run_command, numbers, tmp_path):
     assert "scale=2.csv" in said
     assert "max_samples" in said
     assert "\x1b" not in said
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("top", ["a,y", "A title\n\na,y", '"a\nb",y', 'size in ",y'])
+def test_every_row_is_read_to_the_last_bit_whatever_stands_above_it(tmp_path, top, newline):
+    values = np.random.default_rng(0).normal(size=(200, 2)) * 1e-3
+    lines = [top, *(f"{a!r},{y!r}" for a, y in values.tolist())]
+    path = tmp_path / "table.csv"
+    path.write_text("\n".join(lines), newline=newline)
+    data = rf.load_data(path, target="y")
+    assert sorted(np.concatenate([data.y, data.y_test]).ravel()) == sorted(values[:, 1])
