@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _TIE = 1e-11
 _RESOLVED = 2
 """A gain counts only if it is more than this many standard errors."""
+_LEAST_PLAIN_GAIN = 0.01
+"""The plain spectrum's standard errors leave out its own error, so smaller shares do not count."""
 _SHOWN = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512)
 # For what a plan can tune: its name in words, its symbol, and how its values are shown.
 TUNED = {
@@ -80,14 +82,17 @@ class Plan:
 
     def _best_resolved(self, prefix: str) -> int:
         totals, chi, error = (self.table[prefix + name] for name in ("total", "chi", "chi_se"))
-        totals = totals[(totals.index == 1) | (chi > _RESOLVED * error) | (chi == math.inf)]
+        least = _LEAST_PLAIN_GAIN * totals if self.is_plain else 0
+        is_resolved = (chi > _RESOLVED * error) & (chi > least)
+        totals = totals[(totals.index == 1) | is_resolved | (chi == math.inf)]
         return int(totals.index[totals <= totals.min() * (1 + _TIE)][0])
 
     @property
     def best_k(self) -> int:
         """The K with the least error at the given ridge, of those whose gain is resolved.
 
-        That means a gain of more than two standard errors. If no split has one, this is 1.
+        That means a gain of more than two standard errors, and of over 1% if the plan `is_plain`.
+        If no split has one, this is 1.
         """
         return self._best_resolved("")
 
@@ -219,7 +224,10 @@ class Plan:
                 "No fit clearly beats guessing the mean, so more rows are not credited with a gain."
             )
         if self.is_plain:
-            found.append("These figures use the plain spectrum, which treats all rows alike.")
+            found.append(
+                "These figures use the plain spectrum, which treats all rows alike, so a split "
+                f"counts only if it gains over {_LEAST_PLAIN_GAIN:.0%}."
+            )
         return found
 
     def _members(self, k: int) -> str:

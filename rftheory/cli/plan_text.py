@@ -49,10 +49,13 @@ def hand_over(
     else:
         scores = f"an RMSE of {found['rmse']:.4g}"
         scores += f" and an R² of {found['r2']:.3f}" if "r2" in found else ""
-    said = (
-        f"The recommended model should reach {scores}. Its ridge is alpha = {found['alpha']:.4g} "
-        "in scikit-learn's Ridge, for each member's features."
-    )
+    said = f"The recommended model should reach {scores}."
+    # scikit-learn's Ridge cannot stop early, so under a training budget no alpha gives this model.
+    if not plan.training:
+        said += (
+            f" Its ridge is alpha = {found['alpha']:.4g} in scikit-learn's Ridge, for each "
+            "member's features."
+        )
     if plan.tuned == "iterations":
         return wrapped(said)
     arguments = [f"budget={found['k'] * found['member_width']}", f"k={found['k']}"]

@@ -117,3 +117,14 @@ def test_each_member_is_scikit_learns_ridge_with_the_stated_alpha(budget):
 def test_scikit_learns_estimator_checks_pass(kind):
     outcomes = [check["status"] for check in check_estimator(kind(200, k=2))]
     assert outcomes.count("passed") > 40
+
+
+def test_a_training_budget_does_not_recommend_a_split_for_a_trace_of_gain():
+    x, y = rf.load_data("diabetes").pooled()
+    with pytest.warns(rf.PredictionWarning, match="plain spectrum"):
+        plan = rf.Spectrum.from_data(x, y - y.mean()).plan(
+            177, 354, max_k=2, training=rf.SGD(1e-3, 1500, 32)
+        )
+    split = plan.table.loc[2]
+    assert 2 * split.tuned_chi_se < split.tuned_chi < 0.002 * split.tuned_total
+    assert plan.recommended_k == 1
