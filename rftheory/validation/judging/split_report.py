@@ -131,16 +131,13 @@ def _draw_scores(ax: "Axes", cells: xr.Dataset, budgets: np.ndarray, metric: str
             ax.fill_between(
                 budgets, mean - spread, mean + spread, color=style["color"], alpha=0.2, linewidth=0
             )
-        odd = abs(curve.mismatch.values) > MISMATCH
-        if odd.any():
-            ax.plot(
-                budgets[odd],
-                curve.test[odd],
-                "ko",
-                fillstyle="none",
-                markersize=10,
-                label=f"budget off by over {MISMATCH:.0%}",
-            )
+    errors = cells.test.sel(metric=metric).transpose("k", "width").values
+    rows, columns = np.nonzero(abs(cells.mismatch.transpose("k", "width").values) > MISMATCH)
+    if rows.size:
+        ax.plot(
+            budgets[columns], errors[rows, columns], "ko", fillstyle="none", markersize=10,
+            label=f"budget off by over {MISMATCH:.0%}",
+        )  # fmt: skip
     ax.set_ylabel(LABELS[metric])
 
 
