@@ -4,6 +4,7 @@ The record is validation/results/gpu.md. A step that its share of the time cuts 
 """
 
 import datetime
+import importlib.util
 import os
 import signal
 import subprocess
@@ -13,9 +14,11 @@ from pathlib import Path
 
 RECORD, SECONDS = Path(__file__).with_name("results") / "gpu.md", 570
 _ASK = "from rftheory.validation.running import devices as d; print(*d.environment().values())"
+_NEEDED = ("distributed", "equinox", "filelock", "h5netcdf", "hypothesis", "numba", "openpyxl")
+_NEEDED += ("optax", "pydantic", "pytest", "rftheory", "typer", "xdist")
 # Each step with the most seconds that it may take.
 STEPS = {
-    "pytest -m gpu --numprocesses 4 tests/validation/running/test_gpu.py": 240,
+    "pytest -m gpu -n 6 --durations 12 --tb short tests/validation/running/test_gpu.py": 240,
     "validation.benchmark theory": 120,
     "validation.benchmark simulation": 150,
     "validation.benchmark deep": 180,
@@ -37,6 +40,10 @@ def outcome(step: str, seconds: float) -> tuple[str, str]:
 
 if __name__ == "__main__":
     end = time.monotonic() + SECONDS
+    if missing := [name for name in _NEEDED if importlib.util.find_spec(name) is None]:
+        sys.exit(f'cannot import {", ".join(missing)}; run pip install -e ".[dev,benchmarks]"')
+    # A benchmark and the processes that it starts share the card.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     device = subprocess.check_output([sys.executable, "-c", _ASK], text=True).strip()
     if not device.startswith("gpu"):
         sys.exit(f"JAX found no GPU ({device}); install its CUDA build, as docs/cluster.md says")

@@ -118,6 +118,15 @@ def _work(plugin: str, group: list[str], start: _Slice | str, needed: Sequence[A
     return replace(done, start={})
 
 
+def _groups(plugin: str, units: list[str]) -> list[list[str]] | None:
+    """Runs on a worker, whose device decides what is faster together."""
+    here: Any = distributed.get_worker().plugins[plugin]
+    # Whatever goes wrong here goes wrong again in each unit, which reports it.
+    with suppress(Exception):
+        return here.study.groups(units)
+    return None
+
+
 class _Watch(threading.Thread):
     """Says when a cluster has no workers, and in the end cancels the tasks that wait for one."""
 
@@ -194,12 +203,13 @@ def _collect(
     patience: float,
 ) -> Iterator[str]:
     checkpoints, unfinished = StoredCheckpoints(units), set(missing)
-    waiting, pending = study.groups(missing), distributed.as_completed(loop=client.loop)
+    pending = distributed.as_completed(loop=client.loop)
+    waiting: list[list[str]] = []
     ready: deque[list[str]] = deque()
     running: dict[Any, list[str]] = {}
     losses: Counter[str] = Counter()
     watch = _Watch(client, running, patience)
-    awaited = {name for group in waiting for name in study.needs(group[0])}
+    awaited = {name for unit in missing for name in study.needs(unit)}
 
     def release_ready() -> None:
         groups = waiting[:]
@@ -229,9 +239,18 @@ def _collect(
         else:
             submit(group, data, worker)
 
-    release_ready()
+    def grouped() -> list[list[str]]:
+        future = client.submit(_groups, plugin, missing, pure=False)
+        running[future] = []
+        groups = _outcome(future)
+        del running[future]
+        watch.check()
+        return groups if isinstance(groups, list) else study.groups(missing)
+
     watch.start()
     try:
+        waiting += grouped()
+        release_ready()
         while ready or running:
             while ready and len(running) < _MOST_PENDING:
                 submit(ready.popleft())
@@ -270,7 +289,7 @@ def _collect(
     failures.update({unit: "a unit that it needs failed" for group in waiting for unit in group})
 
 
-def _outcome(future: distributed.Future) -> _Slice | None:
+def _outcome(future: distributed.Future) -> Any:
     try:
         return future.result()
     except distributed.KilledWorker:

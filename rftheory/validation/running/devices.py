@@ -14,6 +14,7 @@ from rftheory.core.errors import unknown_name
 
 DEVICES = ("cpu", "gpu")
 _USABLE_MEMORY = 0.85
+_MEMORY_SHARE = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
 # A GPU would otherwise be free to round the factors of a product.
 matmul = partial(jax.numpy.matmul, precision=jax.lax.Precision.HIGHEST)
 
@@ -52,11 +53,14 @@ def of_workers(count: int, device: str | None) -> list[dict[str, str]]:
     """Each local worker's environment. They take the cards in turn, and share a card's memory."""
     if device == "cpu" or not (cards := _cards()):
         return [{"JAX_PLATFORMS": "cpu"} if device == "cpu" else {}] * count
+    # jaxlib refuses to start if both names are set, so a user's choice of name is kept.
+    name = next(filter(os.environ.__contains__, _MEMORY_SHARE), _MEMORY_SHARE[0])
+    usable = float(os.environ.get(name) or _USABLE_MEMORY)
     chosen = [cards[number % len(cards)] for number in range(count)]
     return [
         {
             "CUDA_VISIBLE_DEVICES": card,
-            "XLA_PYTHON_CLIENT_MEM_FRACTION": f"{_USABLE_MEMORY / chosen.count(card):.3f}",
+            name: f"{usable / chosen.count(card):.3f}",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         }
         for card in chosen

@@ -57,3 +57,24 @@ class Watched(Study):
 
     def bytes_needed(self):
         return 0
+
+
+class PairedOnWorkers(Watched):
+    """Like ridge trials, which form batches only in a process that has a GPU."""
+
+    def __init__(self, log, trials):
+        super().__init__(log, trials)
+        self.client_process = os.getpid()
+
+    def units(self):
+        return super().units()[1:]
+
+    def needs(self, unit):
+        return []
+
+    def groups(self, units):
+        size = 1 if os.getpid() == self.client_process else 2
+        return [units[start : start + size] for start in range(0, len(units), size)]
+
+    def compute_group(self, units, needed, checkpoints):
+        return [(unit, {"value": np.array(len(units))}) for unit in units]

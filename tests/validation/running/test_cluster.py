@@ -19,7 +19,7 @@ from rftheory import validation
 from rftheory.validation.running import clients
 from rftheory.validation.running.unit_store import StoredCheckpoints
 from tests.validation.networks.test_deep import numbers, study
-from tests.validation.running.cluster_studies import Watched
+from tests.validation.running.cluster_studies import PairedOnWorkers, Watched
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,12 @@ def test_the_command_gives_the_in_process_result(client, run_command, tmp_path):
     here, there = (validation.load_result(tmp_path / name) for name in ("here.nc", "there.nc"))
     xr.testing.assert_allclose(there, here, rtol=1e-9)
     assert there.study == here.study
+
+
+def test_a_worker_forms_the_groups(client, tmp_path):
+    paired = PairedOnWorkers(tmp_path / "log", 5)
+    result = validation.run_study(paired, tmp_path / "result.nc", client=client)
+    assert result.value.values.tolist() == [2, 2, 2, 2, 1]
 
 
 def test_checkpoints_travel_as_data(client, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
+from jaxlib import xla_client
 
 import rftheory as rf
 from rftheory import validation
@@ -47,9 +48,18 @@ def test_workers_take_the_cards_in_turn_and_share_their_memory(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     found = devices.of_workers(3, "gpu")
     assert [own["CUDA_VISIBLE_DEVICES"] for own in found] == ["2", "5", "2"]
-    shares = [float(own["XLA_PYTHON_CLIENT_MEM_FRACTION"]) for own in found]
+    shares = [float(own["XLA_CLIENT_MEM_FRACTION"]) for own in found]
     assert shares[0] + shares[2] == pytest.approx(shares[1])
     assert devices.of_workers(1, "cpu") == [{"JAX_PLATFORMS": "cpu"}]
+
+
+@pytest.mark.parametrize("name", ["XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"])
+def test_workers_divide_the_share_of_memory_that_the_user_set(name, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setenv(name, "0.5")
+    for variable, value in devices.of_workers(2, "gpu")[0].items():
+        monkeypatch.setenv(variable, value)
+    assert xla_client.generate_pjrt_gpu_plugin_options()["memory_fraction"] == 0.25
 
 
 def test_the_theory_lowers_for_cuda():
