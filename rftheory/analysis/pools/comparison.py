@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from rftheory.analysis.pools.losses import METRICS
+from rftheory.analysis.pools.losses import LABELS, METRICS
 from rftheory.analysis.pools.scores import Pool, Score, advantage, gain_and_cost
 from rftheory.core.results import Floats
 
 FORMAT_VERSION = 1
 MISMATCH = 0.05
 """An ensemble further than this from its budget is flagged."""
+NOT_MEASURABLE = "not measurable"
 
 
 def verdict_of(chi: Any, margin: Any, if_unknown: str) -> np.ndarray:
@@ -49,7 +50,26 @@ def _covariance(terms: Sequence[Score]) -> Floats:
     return found
 
 
-def compared(pools: Mapping[int, Pool], ks: Sequence[int], tolerance: float) -> xr.Dataset:
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _why_unmeasurable(pools: Mapping[int, Pool]) -> list[str]:
+    groups: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for size, pool in pools.items():
+        if pool.unmeasurable:
+            groups.setdefault(tuple(pool.unmeasurable.items()), []).append(f"{size:,}")
+    return [
+        f"The {_listed([LABELS[metric] for metric, _ in lost])} "
+        f"{'are' if len(lost) > 1 else 'is'} {NOT_MEASURABLE} with {' or '.join(sizes)} "
+        f"parameters, since {lost[0][1]}."
+        for lost, sizes in groups.items()
+    ]
+
+
+def compared(
+    pools: Mapping[int, Pool], ks: Sequence[int], tolerance: float, notes: Sequence[str]
+) -> xr.Dataset:
     """Each pool's size is also a budget."""
     sizes, first = np.array(list(pools)), next(iter(pools.values()))
     metrics = list(METRICS[first.kind])
@@ -66,9 +86,11 @@ def compared(pools: Mapping[int, Pool], ks: Sequence[int], tolerance: float) -> 
             parts[:, row, column] = gain_and_cost(pools[budget], pools[matched[row, column]], k)
     terms = [pool.terms for pool in pools.values()]
     test = np.array([[score.mean for score in row.values()] for row in scores.values()])
+    measurable = [[name not in pool.unmeasurable for pool in pools.values()] for name in metrics]
     by_split = ("metric", "budget", "k")
     variables = {
         "test": (("metric", "parameters", "k"), np.moveaxis(test, 2, 0)),
+        "measurable": (("metric", "parameters"), measurable),
         "bias": ("parameters", [score.mean[0] for score in terms]),
         "variance": ("parameters", [score.mean[1] for score in terms]),
         "covariance": (("term", "parameters", "other_term", "other_pool"), _covariance(terms)),
@@ -82,4 +104,7 @@ def compared(pools: Mapping[int, Pool], ks: Sequence[int], tolerance: float) -> 
     }
     coordinates = {"metric": metrics, "parameters": sizes, "budget": sizes, "k": list(ks)}
     about = {"rows": len(first.targets), "tolerance": tolerance, "format_version": FORMAT_VERSION}
-    return xr.Dataset(variables, coordinates, about)
+    if first.kind == "votes":
+        notes = [*notes, "Members vote, and a tie is broken at random. Two thus score as one does."]
+    said = "\n".join([*notes, *_why_unmeasurable(pools)])
+    return xr.Dataset(variables, coordinates, about | ({"notes": said} if said else {}))

@@ -2,110 +2,55 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
+from rftheory.analysis.pools import labels, probabilities
+from rftheory.analysis.pools.arrays import as_members, check_predicted, is_text
+from rftheory.analysis.pools.kinds import KINDS, kind_of
 from rftheory.analysis.pools.scores import Pool
+from rftheory.analysis.pools.targets import (
+    MASKED_LABEL,
+    as_targets,
+    check_present,
+    is_one_hot,
+    rows_labelled,
+)
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
-from rftheory.core.results import Floats
 from rftheory.core.spelling import argument
-from rftheory.data.dataset import as_rows
 
-KINDS = ("values", "probabilities", "logits")
-MOST_MEMBERS, MOST_VALUES, FEWEST_ROWS = 500, 2 * 10**9, 4
-# Probabilities that were saved in half precision add up to 1 only this well.
-_ROUNDING = 0.02
+MOST_MEMBERS, FEWEST_ROWS = 500, 4
 
 
-def as_members(name: str, given: Any, rows: int) -> np.ndarray:
-    """(member, row, output). The axis of a lone member or a lone output may be left out."""
-    if np.ma.is_masked(given):
-        raise ValueError(f"{name} has masked values; fill them in, or remove their rows")
-    try:
-        array = np.asarray(given)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ValueError(
-            f"{name} is not one array. Give every member the same test rows, and convert a tensor "
-            f"with .detach().cpu().numpy() ({error!s:.100})"
-        ) from None
-    if array.dtype.kind not in "fiub" or not 0 < array.size <= MOST_VALUES:
-        raise ValueError(f"{name} must hold from 1 to {MOST_VALUES:,} numbers")
-    shape = array.shape
-    if shape == (rows, rows):
-        raise ValueError(f"{name} is square, so give it all three axes: (member, row, output)")
-    if array.ndim in (1, 2):
-        array = array.reshape(1, rows, -1) if len(array) == rows else array[..., None]
-    if array.ndim != 3 or array.shape[1] != rows:
-        raise ValueError(
-            f"{name} has the shape {shape}, but there are {rows:,} targets. It must be (member, "
-            "row, output), with the same test rows in the same order"
-        )
-    if not np.isfinite(array).all():
-        member, row, _ = np.argwhere(~np.isfinite(array))[0]
-        raise ValueError(
-            f"{name}: member {member} predicts NaN or inf on row {row}. It may have diverged; "
-            "train it again, or leave it out"
-        )
-    return array
+def _name(size: int) -> str:
+    return f"the pool with {size:,} parameters"
 
 
-def as_probabilities(name: str, members: np.ndarray, kind: str, key: str = "kind") -> np.ndarray:
-    """A lone output is the probability or the logit of the second of two classes."""
-    values = members.astype(np.result_type(members.dtype, np.float32), copy=False)
-    is_lone, sums = values.shape[2] == 1, values.sum(axis=2, keepdims=True)
-    is_like = (values.min(axis=(1, 2)) >= 0) & (values.max(axis=(1, 2)) <= 1)
-    is_like &= is_lone | (abs(sums - 1).max(axis=(1, 2)) < _ROUNDING)
-    if kind == "logits":
-        if is_like.any():
-            raise ValueError(
-                f"{name}: member {is_like.argmax()} already holds probabilities; pass "
-                f"{argument(key, 'probabilities')}, and save every member in the same way"
-            )
-        return special.softmax(np.dstack([0 * values, values]) if is_lone else values, axis=2)
-    if not is_like.all():
-        raise ValueError(
-            f"{name}: member {is_like.argmin()} does not hold probabilities, which lie between 0 "
-            f"and 1 and add up to 1. For logits or log-probabilities, pass "
-            f"{argument(key, 'logits')}; for a regression, {argument(key, 'values')}"
-        )
-    return np.dstack([1 - values, values]) if is_lone else values / sums
-
-
-def _is_one_hot(targets: Floats) -> bool:
-    is_binary = targets.shape[1] > 1 and np.isin(targets, (0, 1)).all()
-    return bool(is_binary and (targets.sum(axis=1) == 1).all())
-
-
-def _one_hot(targets: Floats, classes: int) -> Floats:
-    if _is_one_hot(targets):
-        return targets
-    if targets.shape[1] > 1 or not np.isin(targets, np.arange(classes)).all():
-        raise ValueError(
-            f"the predictions have {classes} classes, so targets must be one-hot, or labels from 0 "
-            f"to {classes - 1}; they run from {targets.min():g} to {targets.max():g}"
-        )
-    return 1.0 * (targets == np.arange(classes))
-
-
-def _check_members(pools: Mapping[int, Pool], targets: Floats) -> None:
+def _check_members(pools: Mapping[int, Pool], notes: list[str]) -> None:
     seen: dict[bytes, str] = {}
-    centred, unrelated = targets - targets.mean(axis=0), []
+    unrelated, twins = [], []
     for size, pool in pools.items():
+        centred = pool.targets - pool.targets.mean(axis=0)
         for number, member in enumerate(pool.predictions):
             name = f"member {number} of those with {size:,} parameters"
-            digest = hashlib.sha256(member.astype(np.float32).tobytes()).digest()
+            exact = member if pool.logs is None else pool.logs[number]
+            digest = hashlib.sha256(exact.astype(np.float32).tobytes()).digest()
             if seen.setdefault(digest, name) != name:
-                raise ValueError(
+                twins.append(
                     f"{name} predicts exactly as {seen[digest]} does. Give each member once, and "
                     "train each with its own seed"
                 )
+                # Two good networks can well agree on every label.
+                if pool.kind != "votes":
+                    raise ValueError(twins[0])
             products = np.sum((member - member.mean(axis=0, dtype=np.float64)) * centred, axis=1)
             unrelated += [name] * bool(products.sum() <= 3 * np.sqrt(np.sum(products**2)))
+    if twins:
+        notes.append(f"Perhaps by chance, {twins[0]}.")
     if unrelated:
         others = f", as are {len(unrelated) - 1} more" * (len(unrelated) > 1)
         warnings.warn(
@@ -115,33 +60,94 @@ def _check_members(pools: Mapping[int, Pool], targets: Floats) -> None:
         )
 
 
-def checked_pools(
-    predictions: Mapping[int, ArrayLike], targets: ArrayLike, kind: str | None
-) -> dict[int, Pool]:
-    """By rising parameter count."""
+def _on_rows(members: Mapping[int, np.ndarray], is_scored: np.ndarray) -> list[np.ndarray]:
+    checks.whole_number("the number of targets", int(is_scored.sum()), least=FEWEST_ROWS)
+    return [array if is_scored.all() else array[:, is_scored] for array in members.values()]
+
+
+def _scored(
+    members: Sequence[np.ndarray], truth: np.ndarray, kind: str, classes: Any, notes: list[str]
+) -> list[Pool]:
+    if kind == "values":
+        if is_text(truth) or classes is not None:
+            raise ValueError(
+                f"{argument('kind', 'values')} is a regression, which needs targets that are "
+                f"numbers and takes no {argument('classes')}"
+            )
+        return [Pool(array, truth, "numbers") for array in members]
+    if kind == "labels" and not all(map(is_one_hot, members)):
+        votes, truth = labels.as_votes(members, truth, classes, notes)
+        return [Pool(array, truth, "votes") for array in votes]
+    logs = [probabilities.log_probabilities(a) if kind == "logits" else None for a in members]
+    chances = [
+        probabilities.normalised(array) if log is None else np.exp(log)
+        for array, log in zip(members, logs, strict=True)
+    ]
+    if len(counts := sorted({array.shape[2] for array in chances})) > 1:
+        raise ValueError(f"the pools have {counts} outputs; give them all the same classes")
+    consensus = np.mean([array.mean(axis=0) for array in chances], axis=0)
+    truth = labels.class_targets(truth, consensus, classes, notes)
+    return [
+        Pool(array, truth, "votes" if kind == "labels" else "classes", log)
+        for array, log in zip(chances, logs, strict=True)
+    ]
+
+
+def _all_members(predictions: Mapping[int, ArrayLike], rows: int) -> dict[int, np.ndarray]:
     if not isinstance(predictions, Mapping) or not predictions:
         raise ValueError(
             "predictions must map each parameter count to (member, row, output) values"
         )
-    if kind is not None and kind not in KINDS:
-        raise ValueError(unknown_name("kind", kind, KINDS))
-    truth = as_rows("targets", targets).astype(np.float64)
-    checks.whole_number("the number of targets", len(truth), least=FEWEST_ROWS)
-    pools = {}
+    found = {}
     for key, given in predictions.items():
         size = checks.whole_number("a parameter count", key, 10**15)
-        members = as_members(name := f"the pool with {size:,} parameters", given, len(truth))
-        checks.whole_number(f"the number of members in {name}", len(members), MOST_MEMBERS)
-        if kind is None:
-            has_labels = truth.shape[1] == 1 < members.shape[2]
-            kind = "probabilities" if has_labels or _is_one_hot(truth) else "values"
-        if kind != "values":
-            members = as_probabilities(name, members, kind)
-            truth = _one_hot(truth, members.shape[2])
-        if members.shape[2] != truth.shape[1]:
+        found[size] = members = as_members(_name(size), given, rows)
+        checks.whole_number(f"the number of members in {_name(size)}", len(members), MOST_MEMBERS)
+    return dict(sorted(found.items()))
+
+
+def checked_pools(
+    predictions: Mapping[int, ArrayLike],
+    targets: ArrayLike,
+    kind: str | None,
+    classes: Any,
+    ignore_label: Any,
+) -> tuple[dict[int, Pool], list[str]]:
+    """The pools by rising parameter count, and what was assumed in reading them."""
+    if kind is not None and kind not in KINDS:
+        raise ValueError(unknown_name("kind", kind, KINDS))
+    truth, notes = as_targets(targets), list[str]()
+    members = _all_members(predictions, len(truth))
+    is_scored = ~rows_labelled(truth, ignore_label)
+    if isinstance(targets, np.ma.MaskedArray):
+        is_scored &= ~np.ma.getmaskarray(targets).reshape(truth.shape).any(axis=1)
+    check_present(truth, is_scored)
+    # −100 masks a class, but a regression's target can really be −100.
+    is_padding = rows_labelled(truth, MASKED_LABEL) & is_scored
+    is_padding &= str(MASKED_LABEL) not in np.ravel(classes).astype(str)
+    if kind is None:
+        is_sure = is_scored & ~is_padding
+        for size, array in members.items():
+            check_predicted(_name(size), array, is_sure, may_be_logits=True)
+        kind = kind_of(_on_rows(members, is_sure), truth[is_sure], classes is not None, notes)
+    if kind != "values":
+        is_scored &= ~is_padding
+    elif is_padding.any():
+        notes.append(
+            f"{is_padding.sum():,} of the targets are −100, and were scored as numbers. If that "
+            f"masks them, pass {argument('ignore_label', MASKED_LABEL)}."
+        )
+    if not is_scored.all():
+        notes.append(f"Masked targets left out {np.sum(~is_scored):,} of the {len(truth):,} rows.")
+    kept = _on_rows(members, is_scored)
+    for (size, array), rows in zip(members.items(), kept, strict=True):
+        check_predicted(_name(size), array, is_scored, may_be_logits=kind != "values")
+        probabilities.check_kind(_name(size), rows, kind)
+    pools = dict(zip(members, _scored(kept, truth[is_scored], kind, classes, notes), strict=True))
+    for size, pool in pools.items():
+        if (outputs := pool.predictions.shape[2]) != pool.targets.shape[1]:
             raise ValueError(
-                f"{name} has {members.shape[2]} outputs, but the targets have {truth.shape[1]}"
+                f"{_name(size)} has {outputs} outputs, but the targets have {pool.targets.shape[1]}"
             )
-        pools[size] = Pool(members, truth, "numbers" if kind == "values" else "classes")
-    _check_members(pools, truth)
-    return dict(sorted(pools.items()))
+    _check_members(pools, notes)
+    return pools, notes

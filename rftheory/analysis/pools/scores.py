@@ -3,17 +3,36 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from rftheory.analysis.pools.losses import METRICS, losses, sharpness, squared_metric
+from rftheory.analysis.pools.losses import (
+    METRICS,
+    exact_logs,
+    losses,
+    mean_logs,
+    sharpness,
+    squared_metric,
+)
 from rftheory.core.results import Floats
 
 MOST_SUBSETS = 512
 _VALUES_AT_ONCE, _TO_FIT_A_TEMPERATURE = 2**22, (4, 4000)
+_NEGLIGIBLE = 1e-3
+_ONLY_LABELS = "the members give only labels; save their logits"
+_TRUE_ZERO = (
+    "a true class has a probability of exactly 0, as rounding can leave it; save the logits"
+)
+_TRUE_RULED_OUT = (
+    "infinite logits rule out a true class, which makes it infinite; check the labels and the "
+    "mask, and save the logits themselves and not the logarithms of probabilities"
+)
+_OTHER_ZEROS = (
+    "probabilities of exactly 0 hide small values that a temperature would magnify; save the logits"
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +107,39 @@ class Pool:
     """(member, row, output). For classes they are probabilities."""
     targets: Floats
     kind: str
+    logs: np.ndarray | None = None
+    """The log-probabilities, where logits gave them. They are exact where a softmax underflows."""
+
+    @cached_property
+    def unmeasurable(self) -> dict[str, str]:
+        """The metrics that these predictions cannot give, each with the reason."""
+        if self.kind != "classes":
+            return dict.fromkeys(
+                METRICS[self.kind][1:] if self.kind == "votes" else (), _ONLY_LABELS
+            )
+        is_zero = self.predictions == 0 if self.logs is None else np.isneginf(self.logs)
+        if (is_zero.any(axis=0) & (self.targets > 0)).any():
+            reason = _TRUE_ZERO if self.logs is None else _TRUE_RULED_OUT
+            return dict.fromkeys(("nll", "calibrated_nll"), reason)
+        if self.logs is None and is_zero.any() and self._zeros_matter(is_zero):
+            return {"calibrated_nll": _OTHER_ZEROS}
+        return {}
+
+    def _zeros_matter(self, is_zero: np.ndarray) -> bool:
+        """Whether the calibrated NLL moves if each zero is the most that rounds to it."""
+        # Of two classes, one may be 1 − p, which is rounded far more coarsely than p.
+        axes = (0, 1) if self.targets.shape[1] == 2 else None
+        least = self.predictions.min(axis=axes, where=~is_zero, initial=1)
+        logs = np.where(is_zero, np.log(least) - math.log(2), exact_logs(self.predictions))
+        low, high = (pool._scores(1)[0][-1].mean() for pool in (self, replace(self, logs=logs)))
+        return not math.isclose(low, high, rel_tol=_NEGLIGIBLE, abs_tol=1e-6)
+
+    def _ensembles(self, weights: Floats, rows: slice | np.ndarray) -> tuple[Floats, Floats]:
+        """Their mean predictions, and for classes the logarithms of those."""
+        means = np.tensordot(weights, self.predictions[:, rows], 1)
+        if self.logs is not None:
+            return means, mean_logs(weights, self.logs[:, rows])
+        return means, exact_logs(means) if self.kind == "classes" else means
 
     def _blocks(self, ensembles: int) -> Iterator[slice]:
         rows, outputs = self.targets.shape
@@ -116,7 +168,8 @@ class Pool:
     @cached_property
     def terms(self) -> Score:
         """Of one member's bias and variance."""
-        return Score.of(*self._terms, np.full(2, np.nan))
+        lost = np.nan if "brier" in self.unmeasurable else 1
+        return Score.of(lost * self._terms[0], lost * self._terms[1], np.full(2, np.nan))
 
     def _sharpened(self, weights: Floats) -> Floats:
         """Each row's inverse temperature, which is fitted on the other half of the rows."""
@@ -127,12 +180,11 @@ class Pool:
             some = weights[np.linspace(0, len(weights) - 1, ensembles).astype(int)]
             for scored, other in (halves, halves[::-1]):
                 rows = other[:most_rows]
-                means = np.tensordot(some, self.predictions[:, rows], 1)
-                found[scored] = sharpness(means, self.targets[rows])
+                found[scored] = sharpness(self._ensembles(some, rows)[1], self.targets[rows])
         return found
 
-    def score(self, k: int) -> Score:
-        """Of each metric, for ensembles of K. A squared error is known for any K."""
+    def _scores(self, k: int, blank: Sequence[int] = ()) -> tuple[Floats, Floats, Floats]:
+        """What `Score.of` takes, with NaN for the metrics in `blank`."""
         metrics, count = METRICS[self.kind], len(self.predictions)
         by_row = np.full((len(metrics), len(self.targets)), np.nan)
         without, spread = np.array([by_row] * count), np.full(len(metrics), np.nan)
@@ -141,17 +193,22 @@ class Pool:
             sharpened, totals = self._sharpened(subsets / k), np.zeros((len(metrics), len(subsets)))
             lacking = (1 - subsets.T) / ((1 - subsets.T).sum(1, keepdims=True) + (k == count))
             for rows in self._blocks(len(subsets)):
-                means = np.tensordot(subsets / k, self.predictions[:, rows], 1)
-                found = losses(means, self.targets[rows], self.kind, sharpened[rows])
+                means, logs = self._ensembles(subsets / k, rows)
+                found = losses(means, self.targets[rows], self.kind, sharpened[rows], logs)
+                found[list(blank)] = np.nan
                 by_row[:, rows], totals = found.mean(axis=1), totals + found.sum(axis=2)
                 without[:, :, rows] = (lacking @ found).swapaxes(0, 1) if k < count else np.nan
             if k < count:
                 # Subsets overlap, and so differ less than independent ensembles would.
                 spread = totals.std(axis=1) / len(self.targets) * math.sqrt(count / (count - k))
-        if k > 1:
+        if k > 1 and self.kind != "votes":
             squared, law = metrics.index(squared_metric(metrics)), np.array([1, 1 / k])
             by_row[squared], without[:, squared] = (law @ terms for terms in self._terms)
-        return Score.of(by_row, without, spread)
+        return by_row, without, spread
+
+    def score(self, k: int) -> Score:
+        """Of each metric, for ensembles of K. A squared error is known for any K."""
+        return Score.of(*self._scores(k, list(map(METRICS[self.kind].index, self.unmeasurable))))
 
 
 def gain_and_cost(single: Pool, members: Pool, k: int) -> tuple[float, float]:

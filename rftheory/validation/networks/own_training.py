@@ -11,8 +11,9 @@ import numpy as np
 import xarray as xr
 from pydantic import SkipValidation
 
-from rftheory.analysis.pools import inputs
+from rftheory.analysis.pools import arrays, inputs, probabilities
 from rftheory.analysis.pools.findings import checked_ks, pools
+from rftheory.analysis.pools.kinds import KINDS
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.validation.running.estimates import Arrays
@@ -39,8 +40,8 @@ def _function(name: str, value: object) -> object:
 
 
 def _kind(name: str, value: object) -> object:
-    if value is not None and value not in inputs.KINDS:
-        raise ValueError(unknown_name(name, value, inputs.KINDS))
+    if value is not None and value not in KINDS:
+        raise ValueError(unknown_name(name, value, KINDS))
     return value
 
 
@@ -57,7 +58,7 @@ class TrainingSettings(Settings):
     trials: Annotated[int, whole(2, inputs.MOST_MEMBERS)] = 8
     """The members in each pool."""
     returns: Annotated[str | None, checked_by(_kind)] = None
-    """"values", "probabilities" or "logits". By default, probabilities if the data has classes."""
+    """"values", "probabilities", "logits" or "labels". By default, probabilities for classes."""
     tolerance: NonNegative = 0.15
     """How far K members' parameters may be from a budget, as a share of it."""
 
@@ -128,12 +129,12 @@ class TrainingStudy(Study):
                 "train must return two things: its predictions for data.x_test, and its number of "
                 "parameters"
             )
-        members = inputs.as_members(name, found[0], len(self.data.x_test))
+        members = arrays.as_members(name, found[0], len(self.data.x_test))
         if len(members) > 1:
             raise ValueError(f"{name} must be (row, output); got the shape {np.shape(found[0])}")
-        if self.returns != "values":
-            # Refused at the first member, and not after all of them have trained.
-            inputs.as_probabilities(name, members, self.returns, "returns")
+        # Refused at the first member, and not after all of them have trained.
+        arrays.check_predicted(name, members, may_be_logits=self.returns != "values")
+        probabilities.check_kind(name, members, self.returns, "returns")
         count = checks.whole_number("the parameter count that train returns", found[1], 10**15)
         return {"test": members[0], "parameters": np.array(count)}
 
@@ -149,8 +150,14 @@ class TrainingStudy(Study):
                     f"has {sorted([size, *others])}; return the count of that width's network"
                 )
             predictions[size], widths[size] = [member["test"] for member in members], width
+        classes = self.data.classes if arrays.is_text(members[0]["test"]) else None
         found = pools(
-            predictions, self.data.y_test, self.ks, kind=self.returns, tolerance=self.tolerance
+            predictions,
+            self.data.y_test,
+            self.ks,
+            kind=self.returns,
+            tolerance=self.tolerance,
+            classes=classes,
         ).dataset
         found = found.assign_coords(width=("parameters", [widths[size] for size in sorted(widths)]))
         return found.assign_attrs(self.data.description(), model=self.model)

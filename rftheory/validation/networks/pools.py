@@ -102,13 +102,15 @@ class Splits:
         kind: str,
     ) -> xr.Dataset:
         """`pool_of(index, width)` gives the members for the label with that index."""
-        cells = []
+        cells, lost = [], set[str]()
         for index, row in itertools.product(range(len(labels)), self.member_widths.tolist()):
             single = _Trained.of(pool_of(index, row[0]), targets, kind)
             score = single.test.score(1)
             for width, k in zip(row, self.ks, strict=True):
                 split = single if k == 1 else _Trained.of(pool_of(index, width), targets, kind)
                 cells.append(_cell(single, score, split, k))
+                if not split.diverged:
+                    lost.update(split.test.unmeasurable, split.train.unmeasurable)
         dims, shape = (axis, "width", "k"), (len(labels), *self.member_widths.shape)
         result = xr.Dataset(
             {
@@ -132,6 +134,12 @@ class Splits:
             warnings.warn(
                 "some members diverged, so their pools' estimates are NaN; see `diverged`, and "
                 "lower the rate",
+                stacklevel=2,
+            )
+        if lost:
+            warnings.warn(
+                f"{' and '.join(sorted(lost))} are not measurable for some pools, and so are NaN: "
+                "their members are so confident that probabilities underflowed to 0",
                 stacklevel=2,
             )
         return result

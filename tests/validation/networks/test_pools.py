@@ -90,3 +90,33 @@ def test_a_training_function_resumes_and_is_analysed_as_saved_predictions_are(tm
     ):
         with pytest.raises(ValueError, match=message):
             validation.train_pools(**given | change, widths=[10, 20, 40])
+
+
+def test_a_study_gives_no_nll_where_a_probability_underflowed():
+    rng, targets = np.random.default_rng(0), np.eye(2)[np.arange(40) % 2]
+
+    def pool_of(_, width):
+        for _ in range(3):
+            chances = rng.dirichlet([1, 1], 40)
+            chances[0] = [0, 1] if width == 1 else chances[0]
+            yield {"test": chances, "train": chances, "seconds": 1, "diverged": False}
+
+    splits, both = pools.Splits.of([2], [1, 2], lambda w: w), {"test": targets, "train": targets}
+    with pytest.warns(UserWarning, match="nll are not measurable"):
+        found = splits.compare("schedule", ["only"], pool_of, both, "classes")
+    assert found.chi.sel(k=2).squeeze().isnull().values.tolist() == [False, True, False, True]
+
+
+def test_a_training_function_may_return_labels():
+    data = rf.load_data("wine")
+
+    def places(width, seed, data):
+        return random_features(width, seed, data)[0].argmax(axis=1), width
+
+    def names(width, seed, data):
+        return np.array(data.classes)[places(width, seed, data)[0]], width
+
+    given = {"data": data, "returns": "labels", "trials": 3, "widths": [10, 20]}
+    first, second = (rf.Pools(validation.train_pools(train=f, **given)) for f in (places, names))
+    np.testing.assert_allclose(first.test, second.test)
+    assert first.best_k.nll[20] == "not measurable"
