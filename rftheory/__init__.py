@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from rftheory.activations.resolution import Activation
     from rftheory.activations.resolution import resolve as activation
     from rftheory.analysis.maps import load_map, save_map
-    from rftheory.analysis.plan import Plan
     from rftheory.analysis.pools.findings import Pools, pools
     from rftheory.api.conventions import convert_ridge
     from rftheory.api.derivation import derive
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
         sign_changes,
         tuned_advantage,
     )
+    from rftheory.api.planning import plan
     from rftheory.api.records import (
         OptimalK,
         OptimalRidge,
@@ -54,8 +54,9 @@ if TYPE_CHECKING:
     )
     from rftheory.data import Data, load_data
     from rftheory.models.classifier import GAUSSIAN_CLASSIFIER
-    from rftheory.models.estimator import RandomFeatureClassifier, RandomFeatureEnsemble
     from rftheory.models.gaussian import GAUSSIAN
+    from rftheory.planning.estimators import RandomFeatureClassifier, RandomFeatureEnsemble
+    from rftheory.planning.plan import Plan
     from rftheory.plotting.abc_regions import plot_abc_regions
     from rftheory.plotting.maps import (
         plot_curve,
@@ -121,6 +122,7 @@ __all__ = [
     "optimal_time",
     "phase",
     "phase_map",
+    "plan",
     "plot_abc_regions",
     "plot_curve",
     "plot_decomposition",
@@ -148,6 +150,7 @@ __getattr__ = on_demand(
         "optimal_ridge optimal_subsample optimal_time phase phase_map risk sign_changes "
         "tuned_advantage",
         "api.records": "OptimalK OptimalRidge OptimalSubsample OptimalTime TunedAdvantage",
+        "api.planning": "plan",
         "api.spectrum": "Spectrum",
         "api.training": "SGD",
         "core.errors": "PredictionWarning",
@@ -158,10 +161,10 @@ __getattr__ = on_demand(
         "kernels": "kernels=",
         "models.classifier": "GAUSSIAN_CLASSIFIER",
         "models.gaussian": "GAUSSIAN",
-        "analysis.plan": "Plan",
+        "planning.plan": "Plan",
         "analysis.pools.findings": "Pools pools",
         "api.derivation": "derive",
-        "models.estimator": "RandomFeatureClassifier RandomFeatureEnsemble",
+        "planning.estimators": "RandomFeatureClassifier RandomFeatureEnsemble",
         "plotting.abc_regions": "plot_abc_regions",
         "plotting.maps": "plot_curve plot_decomposition plot_k_against_ridge plot_phase_map",
         "plotting.plans": "plot_plan",

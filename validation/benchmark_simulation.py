@@ -18,9 +18,9 @@ print({PEAK_BYTES})
 FIGURE_6 = f"""
 import numpy as np, rftheory as rf
 from rftheory import validation
-from rftheory.data.dataset import prepare
+from rftheory.data.examples import Examples
 pixels = np.random.default_rng(0).integers(256, size=(70_000, 28, 28), dtype=np.uint8)
-data = prepare("noise", pixels, np.arange(70_000) % 10, 10_000, True, "global")
+data = Examples("noise", pixels, np.arange(70_000) % 10, True, "global", 10_000).prepared()
 widths = np.geomspace(8, 7840, 49).round()
 validation.simulate_ridge(data=data, samples=784, widths=widths, ridge=1e-2, trials=3)
 print({PEAK_BYTES})

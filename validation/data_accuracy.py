@@ -13,7 +13,7 @@ from sklearn import datasets
 
 import rftheory as rf
 from rftheory import validation
-from rftheory.data.dataset import prepare
+from rftheory.data.examples import Examples
 from rftheory.validation.kinds import KINDS
 
 RESULTS = Path(__file__).with_name("results")
@@ -30,7 +30,7 @@ def record_images(name: str, path: str) -> None:
 
 def record_table(name: str) -> None:
     table = TABLES[name]()
-    data = prepare(name, table.data, table.target, None, name != "diabetes", "columns")
+    data = Examples(name, table.data, table.target, name != "diabetes", "columns").prepared()
     widths = np.unique(np.geomspace(4, 1000, 25).round())
     study = KINDS["ridge"].build(data=data, samples=100, widths=widths, ridge=1e-2, trials=200)
     validation.run_study(study, RESULTS / f"{name}.nc")

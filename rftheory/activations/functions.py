@@ -66,6 +66,16 @@ def features(activation: Activation, inputs: Floats, theta: Floats) -> Floats:
     return _on_host(activation, activation.source)([z], z.shape)[0]
 
 
+def with_bias(inputs: Any) -> Any:
+    """A column of ones after the others, whose weight is a feature's bias. It may be sparse."""
+    ones = np.ones((inputs.shape[0], 1), inputs.dtype)
+    if isinstance(inputs, np.ndarray):
+        return np.hstack([inputs, ones])
+    from scipy import sparse
+
+    return sparse.hstack([inputs, ones], format="csr")
+
+
 def variance_of_weights(weight_variance: float, bandwidth: float | None, input_dim: int) -> float:
     """A bandwidth ℓ makes a feature σ(⟨θ, x⟩/ℓ), so Fourier's kernel is exp(−‖x − x′‖²/2ℓ²)."""
     if bandwidth is None:

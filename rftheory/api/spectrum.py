@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from rftheory.analysis.plan import Plan
+    from rftheory.planning.plan import Plan
 
 
 class Noise(TypedDict, total=False):
@@ -450,20 +450,26 @@ class Spectrum(Modes):
 
         A `time` or a `training` is a training budget. The plan then keeps the ridge, and finds each
         K's best moment to stop within that budget.
+
+        A plan from data is for models with an intercept, which `risk`'s models lack.
         """
-        from rftheory.analysis import planning
-        from rftheory.analysis.plan import Plan
+        from rftheory.planning import splits
+        from rftheory.planning.plan import Plan
 
         width = checks.whole_number("budget", budget, 10**15)
         given = {"samples": samples, "ridge": ridge, "noise_std": noise_std}
         point = {name: checks.scalar(name, value) for name, value in given.items()}
         tolerance = checks.nonnegative("tolerance", tolerance)
-        max_k = checks.whole_number("max_k", max_k, planning.MOST_K)
-        single = self._bound(width=width, **point, time=time, training=training)
-        names = ("time", *STEPS)
-        limits = {n: checks.scalar(n, v) for n, v in single.arrays.items() if n in names}
-        table = planning.splits(single.reviewed(compares=True), max_k)
+        max_k, spectrum = (
+            checks.whole_number("max_k", max_k, splits.MOST_K),
+            self.with_intercept or self,
+        )
+        single = spectrum._bound(width=width, **point, time=time, training=training)
+        names, single = ("time", *STEPS), single.reviewed(compares=True)
+        limits = {n: checks.scalar(n, single.arrays[n]) for n in names if n in single.arrays}
         return Plan(
-            width, **point, tolerance=tolerance, table=table, activation=self.activation,
-            training={name: limits[name] for name in names if name in limits}, spectrum=self,
+            width, point["samples"], point["ridge"], point["noise_std"], tolerance,
+            splits.splits(single, max_k),
+            activation=self.activation, training=limits, spectrum=spectrum, setting=single,
+            features=spectrum._estimator_arguments(),
         )  # fmt: skip

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 MISSING = {"", "na", "n/a", "nan", "null", "?", "<na>", "nat", "#n/a"}
+_PLACEHOLDERS = {"-", "--", "–", "—", "−", ".", "..", "none"}
 _SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#{3,}")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -19,6 +22,11 @@ _LONGEST_CODE = 2
 
 def is_missing(cell: str) -> bool:
     return (text := cell.strip().lower()) in MISSING or bool(_SPREADSHEET_ERROR.fullmatch(text))
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether it is missing if it stands among numbers or dates. Elsewhere it may be a category."""
+    return cell.lower() in _PLACEHOLDERS or is_missing(cell)
 
 
 def as_number(cell: str, decimal: str) -> float | None:
@@ -42,3 +50,30 @@ def likeness(label: str) -> str:
     if len(label) <= _LONGEST_CODE:
         return label
     return unicodedata.normalize("NFKC", label).translate(_LOOKALIKES).casefold()
+
+
+@dataclass(frozen=True)
+class Markers:
+    """The cells that stand for a missing value."""
+
+    words: frozenset[str] = frozenset([""])
+    numbers: tuple[float, ...] = ()
+    has_usual: bool = True
+
+    @classmethod
+    def of(cls, listed: Sequence[str]) -> "Markers":
+        """A list that names the empty cell is complete. Any other adds to the usual markers."""
+        numbers = (as_number(text.replace(",", "."), ".") for text in listed)
+        return cls(
+            frozenset(["", *(text.lower() for text in listed)]),
+            tuple(number for number in numbers if number is not None),
+            bool(listed) and "" not in listed,
+        )
+
+    def __contains__(self, cell: str) -> bool:
+        if cell.lower() in self.words or (self.has_usual and is_missing(cell)):
+            return True
+        return bool(self.numbers) and as_number(cell, ".") in self.numbers
+
+
+USUAL = Markers()

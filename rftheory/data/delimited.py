@@ -29,6 +29,7 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD else {}
 class Table:
     """A frame as it was read, with what was wrong or worth saying."""
 
+    origin: str
     frame: pd.DataFrame
     where: Callable[[Any], str] = lambda label: f"row {label!r}"
     """The place in the source of the row with this label."""
@@ -49,8 +50,10 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 class _Reader:
     def __init__(
-        self, name: str, opened: Callable[[], TextIO], found: Layout, has_header: bool
-    ) -> None:
+        self, name: str, opened: Callable[[], TextIO], found: Layout, has_header: bool,
+        missing: list[str],
+    ) -> None:  # fmt: skip
+        self.missing = missing
         self.name, self._opened, self.delimiter = name, opened, found.delimiter
         self.heading = [""] * found.has_row_names + found.header.cells
         self.skipped, self.body = found.header.line, found.body
@@ -114,7 +117,7 @@ class _Reader:
             return pd.read_csv(
                 **self._source(text), sep=separator, header=None, names=range(width),
                 index_col=False, skipinitialspace=True, skip_blank_lines=False, **_EXACT_FLOATS,
-                keep_default_na=False, na_values=_MISSING, dtype=dict.fromkeys(as_text, object),
+                keep_default_na=False, na_values=self.missing, dtype=dict.fromkeys(as_text, object),
                 **options,
             )  # fmt: skip
 
@@ -178,9 +181,12 @@ def _check_the_top(name: str, found: Layout, header: bool | None) -> None:
 
 def read(
     name: str, opened: Callable[[], TextIO], *, header: bool | None, delimiter: str | None,
-    decimal: str | None, as_text: list[str], unused: list[str],
+    decimal: str | None, as_text: list[str], unused: list[str], keeps_words: bool = False,
 ) -> Table:  # fmt: skip
-    """The columns `as_text` keep their spelling. The `unused` ones do not set the decimal mark."""
+    """The columns `as_text` keep their spelling. The `unused` ones do not set the decimal mark.
+
+    With `keeps_words`, only an empty cell is missing, and NA stays a text.
+    """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
     if delimiter is not None and (not isinstance(delimiter, str) or len(delimiter) != 1):
@@ -190,7 +196,7 @@ def read(
     if not found.body:
         raise ValueError(f"{name} has a header but no rows")
     _check_the_top(name, found, header)
-    reader = _Reader(name, opened, found, header is not False)
+    reader = _Reader(name, opened, found, header is not False, [""] if keeps_words else _MISSING)
     names = [heading or f"unnamed {n}" for n, heading in enumerate(reader.heading, 1)]
     spelled = [n for n, column in enumerate(names) if column in as_text]
     frame, misfits = reader.frame(spelled, decimal or ".")
@@ -200,7 +206,7 @@ def read(
         frame = frame if decimal == "." else reader.frame(spelled, decimal)[0]
 
     frame = frame.drop(index=list(misfits), errors="ignore") if misfits else frame
-    table = Table(frame, reader.where, decimal)
+    table = Table(name, frame, reader.where, decimal)
     for row in islice(misfits.values(), _LINES_NAMED):
         cause = "is the file truncated" if len(row.cells) < reader.named else "is a comma unquoted"
         table.problems.append(

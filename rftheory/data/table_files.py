@@ -1,8 +1,10 @@
 """Open a table in any of its formats, refusing one that is too large before it is read."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import warnings
 import zipfile
 import zlib
@@ -17,36 +19,44 @@ from rftheory.data.delimited import Table
 
 MOST_BYTES, MOST_WORKBOOK_BYTES = 2_000_000_000, 500_000_000
 _NOT_TEXT = {
-    ".xls": "an old Excel workbook", ".ods": "an OpenDocument workbook", ".zip": "an archive",
-    ".pkl": "a pickle", ".pickle": "a pickle", ".npy": "a single array", ".json": "JSON",
+    ".xls": "an old Excel workbook", ".ods": "an OpenDocument workbook", ".orc": "an ORC file",
+    ".xlsb": "a binary workbook", ".npy": "a single array", ".json": "JSON", ".jsonl": "JSON",
+    **dict.fromkeys([".pkl", ".pickle", ".pt"], "a pickle"),
+    **dict.fromkeys([".zip", ".7z", ".rar", ".tar", ".tgz", ".zst", ".lz4"], "an archive"),
+    **dict.fromkeys([".h5", ".hdf5", ".nc", ".mat"], "a file of arrays"),
+    **dict.fromkeys([".db", ".sqlite"], "a database"),
+    **dict.fromkeys([".dta", ".sav", ".sas7bdat", ".rds", ".rda", ".rdata"], "not text"),
 }  # fmt: skip
+_WORKBOOKS = (".xlsx", ".xlsm")
+_ARROW = {".parquet": "parquet", ".pq": "parquet", ".feather": "feather", ".arrow": "feather"}
+_PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def read(path: Path, encoding: str, sheet: str | None, **options: Any) -> Table:
     """`options` are those of `delimited.read`."""
     suffix = path.suffix.lower()
+    inner = Path(path.stem).suffix.lower()
+    if suffix in _PACKED and inner in (*_NOT_TEXT, *_WORKBOOKS, *_ARROW):
+        raise ValueError(f"{path} is packed, and is not text; unpack it first")
     if suffix in _NOT_TEXT:
         raise ValueError(
             f"{path} is {_NOT_TEXT[suffix]}; save the table as .csv, .xlsx or .parquet"
         )
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in _WORKBOOKS:
         text = _sheet_as_text(path, sheet)
         options |= {"delimiter": ",", "decimal": options["decimal"] or "."}
         return delimited.read(str(path), lambda: io.StringIO(text), **options)
     if sheet is not None:
         raise ValueError(f"{argument('sheet')} applies only to an .xlsx workbook; leave it out")
-    if suffix in (".parquet", ".pq"):
-        return _parquet(path)
+    if suffix in _ARROW or path.is_dir():
+        return _arrow(path, _ARROW.get(suffix, "parquet"))
 
     def opened() -> TextIO:
-        opener: Any = gzip.open if suffix == ".gz" else open
-        return opener(path, "rt", encoding=encoding)
+        return _PACKED.get(suffix, open)(path, "rt", encoding=encoding)
 
     try:
-        _check_bytes(path, _unpacked_size(path) if suffix == ".gz" else path.stat().st_size)
+        _check_bytes(path, _unpacked_size(path) if suffix in _PACKED else path.stat().st_size)
         return delimited.read(str(path), opened, **options)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise ValueError(f"{path} is truncated, or is not gzipped; fetch it again") from None
     except (UnicodeError, LookupError) as error:
         if isinstance(error, KeyError | IndexError):
             raise
@@ -63,20 +73,30 @@ def _check_bytes(path: Path, size: int, most: int | None = None) -> None:
 
 def _unpacked_size(path: Path) -> int:
     """Counted no further than the limit. A gzip file's own record of it wraps at 4 GB."""
-    with gzip.open(path) as file:
-        return file.seek(MOST_BYTES + 1)
+    with _PACKED[path.suffix.lower()](path) as file:
+        try:
+            return file.seek(MOST_BYTES + 1)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError):
+            raise ValueError(
+                f"{path} is truncated, or is not a {path.suffix} file; fetch it again"
+            ) from None
 
 
-def _parquet(path: Path) -> Table:
+def _arrow(path: Path, form: str) -> Table:
+    """A folder's parts are one table, and a subfolder such as year=2020 gives it a column."""
     import pyarrow
-    from pyarrow import parquet
+    from pyarrow import dataset
 
     try:
-        with parquet.ParquetFile(path) as file:
-            delimited.check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
-            return Table(file.read().to_pandas())
+        parts = dataset.dataset(path, format=form, partitioning="hive" if path.is_dir() else None)
+        delimited.check_size(str(path), parts.count_rows(), len(parts.schema))
+        # Left alone, pyarrow would drop the columns that the first part lacks.
+        if len({frozenset(part.physical_schema.names) for part in parts.get_fragments()}) > 1:
+            raise ValueError(f"the files in {path} have different columns; keep one table there")
+        return Table(str(path), parts.to_table().to_pandas())
     except (pyarrow.ArrowException, OSError) as error:
-        raise ValueError(f"{path} is not a whole Parquet file ({error}); save it again") from None
+        what = f"{form.title()} {'folder' if path.is_dir() else 'file'}"
+        raise ValueError(f"{path} is not a whole {what} ({error}); save it again") from None
 
 
 def _sheet_as_text(path: Path, sheet: str | None) -> str:

@@ -7,27 +7,31 @@ import numpy as np
 import pandas as pd
 
 from rftheory.core.spelling import argument
-from rftheory.data import cells, columns
-from rftheory.data.columns import BadCell, Texts
+from rftheory.data import cells
+from rftheory.data.columns import Reading
+from rftheory.data.texts import BadCell, Texts, finite
 
 _MOST_EXACT_DIGITS, _MANY_AMOUNTS = 15, 10
 
 
-def read(column: pd.Series, decimal: str, as_classes: bool | None) -> pd.Series:
+def read(column: pd.Series, given: Reading, as_classes: bool | None) -> pd.Series:
     """Floats, or text labels. A row whose target is missing holds NaN."""
+    decimal, markers = given.decimal, given.markers
     if column.dtype.kind in "Mm":
         raise BadCell(column.index[0], "the target holds dates or durations; make it a number")
     if column.dtype.kind in "iu" and as_classes and abs(column).max() > 10**_MOST_EXACT_DIGITS:
         column = column.astype("string")
     if column.dtype.kind in "fiu" or (column.dtype.kind == "b" and as_classes is False):
-        return columns.finite(column)
-    texts = Texts.of(column)
+        return finite(column, markers)
+    texts = Texts.of(column, markers)
     if as_classes is None:
         as_classes = isinstance(column.dtype, pd.CategoricalDtype) or None
     # One stray word among numbers is a mistake and not a class; so is $100, 12% or 5 kg.
     if as_classes is False or not texts.levels or (as_classes is None and _are_amounts(texts)):
+        numbers = texts.without(cells.is_placeholder)
         try:
-            return columns.finite(texts.numbers(decimal))
+            # Beside a single number, "-" or "None" may well be the other class.
+            return finite((numbers if numbers.levels[1:] else texts).numbers(decimal), markers)
         except BadCell as error:
             fix = f"{error}, or if these are classes pass {argument('labels', 'classes')}"
             raise BadCell(error.label, fix) from None
@@ -39,6 +43,15 @@ def read(column: pd.Series, decimal: str, as_classes: bool | None) -> pd.Series:
     if are_codes and not isinstance(column.dtype, pd.CategoricalDtype):
         return texts.numbers(decimal)
     return texts.spread(texts.levels, np.nan, object)
+
+
+def as_given(labels: np.ndarray, column: pd.Series) -> np.ndarray:
+    """Class labels as the table has them: whole numbers as integers, and flags as flags."""
+    if labels.dtype.kind == "f":
+        return labels.astype(np.int64) if (labels % 1 == 0).all() else labels
+    codes = pd.factorize(labels)[0]
+    first = column.iloc[np.unique(codes, return_index=True)[1]].tolist()
+    return labels if any(isinstance(cell, str) for cell in first) else np.array(first)[codes]
 
 
 def _are_amounts(texts: Texts) -> bool:

@@ -47,13 +47,20 @@ class Tables(NamedTuple):
     """(r, noise from rows, noise from features): the log-odds of a wrong class."""
     output_size: Array
     """(r,): the mean square that those noises are measured against."""
+    unfitted_mean: Array
+    """(r,): the share of an error in the intercept that the features do not make up for."""
     widest: Array
     rows: Array
     ridge_unit: Array
     outputs: Array
     power: Array
+    """The error at an infinite ridge."""
     rank: Array
     floor: Array
+    mean_doubt: Array
+    """The intercept's variance, as a share of the target's, that the tables already hold."""
+    majority: Array
+    """The share of rows whose class is right at an infinite ridge."""
 
 
 def _node(nodes: np.ndarray, value: Array) -> Array:
@@ -191,14 +198,19 @@ def _terms(
         jnp.where(is_peak & (source > 0), jnp.inf, part / k)
         for source, part in ((tables.power, more_init), (power, noise_own))
     )
-    samp, init_of_k = resting((shared - bias) * scale), resting(more_init)
+    # An intercept from fewer rows than the data set has is less exact than the tables' own.
+    of_mean = jnp.maximum(1 / samples - tables.mean_doubt, 0) * jnp.exp(
+        interpolate(tables.unfitted_mean, [_node(LOG_R, log_r)])
+    )
+    samp = resting((shared - bias) * scale) + of_mean * tables.power
+    init_of_k, noise_shared = resting(more_init), resting(noise_shared) + of_mean * power
     # Past M rows, this share of the bias is extrapolated and not seen.
     unseen = jnp.maximum(1 - rows / samples, 0) * jnp.maximum(tables.floor - bias * scale, 0)
     found = products.fields(
         resting(bias * scale + unseen, tables.power),
         samp,
         init_of_k,
-        resting(noise_shared + noise_own),
+        noise_shared + resting(noise_own),
     )
 
     def of_k(single: Array, pair: Array | float) -> Array:
@@ -221,11 +233,12 @@ def _terms(
     )
     share_of_one = jnp.clip((4 / k - 1) / 3, 0, 1)
     odds += share_of_one * fix["error_of_one"] + (1 - share_of_one) * fix["error_of_four"]
+    error = jnp.where(is_peak, 1 - 1 / tables.outputs, nn.sigmoid(odds))
     return found | {
         "train": resting(train, tables.power + power),
         "p": resting(by_features / k), "x": samp, "px": init_of_k - resting(by_features / k),
-        "x_noise": resting(noise_shared), "px_noise": resting(noise_own),
-        "error": jnp.where(is_frozen | is_peak, 1 - 1 / tables.outputs, nn.sigmoid(odds)),
+        "x_noise": noise_shared, "px_noise": resting(noise_own),
+        "error": resting(error, 1 - tables.majority),
         "margin": resting(2 * narrow_doubt + FLOOR_MARGIN + spread / 4),
         "narrow_doubt": resting(narrow_doubt), "unlike_rows": resting(spread),
         "log_r": log_r, "place": place,

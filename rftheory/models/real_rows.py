@@ -79,9 +79,11 @@ class RowModel(SpectralModel):
                 sums.output_size,
             )
         rank = np.inf if modes.eigenvalues.all() else np.count_nonzero(modes.eigenvalues)
+        shift = 1 / (sums.rows_of_mean - 1) if modes.has_intercept else np.inf
+        power = modes.total_power * ((1 + shift) ** 2 if modes.has_intercept else 1)
         numbers = (
-            WIDTHS[len(sums.narrow) - 1], modes.rows, self.ridge_unit, modes.outputs,
-            modes.total_power, rank, 0,
+            WIDTHS[len(sums.narrow) - 1], modes.rows, self.ridge_unit, modes.outputs, power, rank,
+            0, shift, sums.majority or 1 / modes.outputs,
         )  # fmt: skip
         fields: list[Any] = [
             *(splines.coefficients(v, (0, 1)) for v in (sums.odds, sums.sums, sums.spread)),
@@ -90,7 +92,7 @@ class RowModel(SpectralModel):
             np.zeros((len(sums.sizes), len(RESIZED_WIDTHS), len(PENALTIES), len(CORRECTIONS))),
             np.log(sums.sizes),
             errors,
-            splines.coefficients(size, (0,)),
+            *(splines.coefficients(v, (0,)) for v in (size, sums.unfitted_mean)),
             *map(np.float64, numbers),
         ]
         return Tables(*fields)

@@ -1,6 +1,7 @@
 """Plots of a plan for a budget."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,17 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rftheory.analysis import phase_map
-from rftheory.analysis.plan import Plan
-from rftheory.api.spectrum import Spectrum
 from rftheory.core.errors import PredictionWarning
+from rftheory.planning.plan import Plan
 from rftheory.plotting import style
 from rftheory.plotting.maps import plot_curve
 
 
 def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
-    """A `Spectrum.plan`: the error against K as given, and with each K tuned."""
+    """A plan's error against K as given, and with each K tuned."""
     if not isinstance(plan, Plan):
-        raise ValueError("plan must come from Spectrum.plan")
+        raise ValueError("plan must come from rftheory.plan or Spectrum.plan")
     if np.isinf(plan.table.total).all():
         raise ValueError(
             "training diverges for every K, so there is nothing to draw; lower the rate"
@@ -54,7 +54,7 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
         xscale="log",
         yscale="log" if is_wide else "linear",
         xlabel=style.LABELS["k"],
-        ylabel="test error",
+        ylabel="measured test error" if plan.measured_on else "test error",
     )
     ax.set_title(
         f"{style.assignment('width', plan.budget)}, {style.assignment('samples', plan.samples)}",
@@ -64,17 +64,23 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def prediction_figure(
-    name: str, spectrum: Spectrum, plan: Plan, checked: pd.DataFrame | None
-) -> Figure:
-    """The three panels of `rftheory predict`. `checked` is what `check_plan` measured."""
+def prediction_figure(name: str, plan: Plan, checked: pd.DataFrame | None) -> Figure:
+    """The panels of `rftheory predict`. `checked` is what `check_plan` measured."""
+    spectrum: Any = plan.spectrum
+    if plan.measured_on:
+        figure = Figure(figsize=(7, 4.6), layout="constrained")
+        plot_plan(plan, figure.subplots())
+        title = f"{name}: measured on {plan.measured_on}\nbands are two standard errors"
+        figure.suptitle("\n".join(map(style.as_text, title.splitlines())))
+        return figure
     figure = Figure(figsize=(14, 4.4), layout="constrained")
     by_k, by_budget, advantage = figure.subplots(1, 3)
     plot_plan(plan, by_k)
     if checked is not None:
         by_k.errorbar(
             checked.k, checked.measured, 2 * checked.measured_se,
-            fmt="s", color="black", markersize=4, elinewidth=0.8, label="cross-validated",
+            fmt="s", color="black", markersize=4, elinewidth=0.8,
+            label=f"cross-validated at {style.assignment('samples', checked.samples[0])}",
         )  # fmt: skip
         by_k.legend(fontsize="small")
 

@@ -1,9 +1,10 @@
 """Read a study from TOML: a user's file, or one that ships with the package."""
 
 import difflib
-import inspect
 import os
 import tomllib
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from rftheory.core import files
 from rftheory.core.errors import unknown_name
 from rftheory.data import Data, load_data
-from rftheory.data.sources import IN_FOLDERS, NAMES
+from rftheory.data.sources import DEFAULTS, IN_FOLDERS, NAMES, is_table, read
 from rftheory.models.spectra import storage
 from rftheory.models.spectra.modes import Modes
 from rftheory.validation.kinds import KINDS
@@ -29,6 +30,8 @@ _FORMERLY: dict[tuple[str, str | None], dict[str, Any]] = {
         for preset in (None, "quick", "laptop")
     },
 }
+_FLAGS = ("header", "day_first", "keep", "keep_totals", "keep_copies")
+_LISTS = ("ignore", "keep", "categories")
 _FILE_KEYS = ("kind", "description", "format_version", "quick", "presets")
 
 
@@ -62,11 +65,20 @@ def load_study(
         sources = {"data": data, "other_data": other_data}
         preset = "quick" if quick else preset
         built = _build(document, path, preset, sources, overrides)
-        if former := _FORMERLY.get((str(study), preset)):
-            built.formerly = partial(_build, document, path, preset, sources, former | overrides)
+        former = _FORMERLY.get((str(study), preset), {}) | overrides
+        built.formerly = partial(_build, document, path, preset, sources, former, _read_whole)
         return built
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
+
+
+def _read_whole(source: Any, **options: Any) -> Data:
+    """As commit 48d38a7 read it: with every row and column, and two numbers as a quantity."""
+    kept = dict.fromkeys(("keep_totals", "keep_copies", "keep"), True)
+    examples = read(source, **options | (kept if is_table(source) else {}))
+    if options.get("labels", "auto") == "auto" and examples.targets.dtype.kind == "f":
+        examples = replace(examples, has_classes=False)
+    return examples.prepared()
 
 
 def _build(
@@ -75,6 +87,7 @@ def _build(
     preset: str | None,
     sources: dict[str, Any],
     overrides: dict[str, Any],
+    load: Callable[..., Data] = load_data,
 ) -> Study:
     files.check_version(path, document.get("format_version", 1), FORMAT_VERSION)
     if "kind" not in document:
@@ -98,7 +111,7 @@ def _build(
     kind.settings.check_keys(settings)
     for key, source in sources.items():
         if key in settings:
-            settings[key] = _read_data(key, settings[key], path.parent, source)
+            settings[key] = _read_data(key, settings[key], path.parent, source, load)
         elif source is not None:
             uses = "Gaussian inputs" if key == "data" else "no second data set"
             raise ValueError(f"the study uses {uses}; to use a data set, give it a [{key}] table")
@@ -109,13 +122,15 @@ def _build(
     return kind.build(**settings)
 
 
-def _read_data(key: str, stated: Any, base: Path, override: Any) -> Data | str:
+def _read_data(
+    key: str, stated: Any, base: Path, override: Any, load: Callable[..., Data]
+) -> Data | str:
     if isinstance(override, Data):
         return override
     if key == "other_data" and (override or stated) == SHUFFLED:
         return SHUFFLED
     table = {} if key == "other_data" and stated == SHUFFLED else _table(key, stated)
-    return load_data(**_data_options(table, base, override))
+    return load(**_data_options(table, base, override))
 
 
 def _table(name: str, value: Any) -> dict[str, Any]:
@@ -125,13 +140,12 @@ def _table(name: str, value: Any) -> dict[str, Any]:
 
 
 def _data_options(table: dict[str, Any], base: Path, override: Any) -> dict[str, Any]:
-    accepted = inspect.signature(load_data).parameters
     for key, value in table.items():
-        if key not in accepted:
-            raise ValueError(unknown_name("key in [data]", key, accepted))
-        if key == "header" and isinstance(value, bool):
+        if key not in DEFAULTS:
+            raise ValueError(unknown_name("key in [data]", key, DEFAULTS))
+        if key == "na_values" or (key in _FLAGS and isinstance(value, bool)):
             continue
-        items = value if key == "ignore" and isinstance(value, list) else [value]
+        items = value if key in _LISTS and isinstance(value, list) else [value]
         if not all(isinstance(item, str) for item in items):
             raise ValueError(f"{key} in [data] must be text in quotes; got {value!r}")
     options = {"source": "digits"} | table

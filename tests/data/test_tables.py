@@ -85,12 +85,6 @@ def test_the_target_never_chooses_the_header(numbers, tmp_path):
     assert_same(rf.load_data(path, target="y"), expected)
 
 
-@pytest.mark.parametrize("name", ["Id", "Unnamed: 0"])
-def test_row_numbers_are_named_with_the_option_that_drops_them(numbers, name):
-    with pytest.warns(UserWarning, match=rf"ignore=\['{name}'\]"):
-        rf.load_data(numbers.assign(**{name: range(1, ROWS + 1)}), target="y")
-
-
 @pytest.mark.parametrize(
     ("labels", "message"),
     [

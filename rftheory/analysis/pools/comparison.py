@@ -16,7 +16,7 @@ MISMATCH = 0.05
 NOT_MEASURABLE = "not measurable"
 
 
-def verdict_of(chi: Any, margin: Any, if_unknown: str) -> np.ndarray:
+def verdict_of(chi: Any, margin: Any, if_unknown: Any) -> np.ndarray:
     signs = [np.isnan(chi), chi > margin, chi < -margin]
     return np.select(signs, [if_unknown, "advantage", "disadvantage"], "undecided")
 

@@ -1,11 +1,12 @@
 """Say when a data set or a question is one for which the prediction is unreliable."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rftheory.core.results import Floats
 from rftheory.core.spelling import argument
+from rftheory.data import copies
 
 FEW_FEATURES = 5
 _LOPSIDED = 100
@@ -17,19 +18,20 @@ PLAIN_SPECTRUM = (
 )
 
 
-def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
+def about_data(x: Floats, names: Sequence[str], has_bias: bool) -> Iterator[str]:
+    """The columns have these `names`, if any."""
+    x = x.astype(np.float64)
     rows, norms = len(x), np.mean(x**2, axis=1)
-    if zero := np.count_nonzero(norms == 0):
+    if not has_bias and (zero := np.count_nonzero(norms == 0)):
         yield (
             f"{zero:,} of {rows:,} rows of x are all zero. Features have no bias, so they cannot "
             "tell such rows apart; drop them if they stand for missing data"
         )
-    nonzero = x[norms > 0] + 0.0  # Adding zero turns −0 into 0.
-    repeats = len(nonzero) - len({row.tobytes() for row in nonzero})
+    repeats = np.count_nonzero(copies.unexplained(list(x.T)) & (norms > 0))
     if repeats > _MANY_REPEATS * rows:
         yield (
-            f"{repeats:,} of {rows:,} rows of x repeat another. They are kept, so the predicted "
-            "error counts test rows that were also trained on; drop accidental copies"
+            f"{repeats:,} of {rows:,} rows of x repeat another, more than chance explains. The "
+            "error is for test rows whose inputs may have been trained on"
         )
     varying = np.ptp(x, axis=0) > 0
     if varying.sum() <= FEW_FEATURES:
@@ -40,9 +42,10 @@ def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
         )
     sizes = np.mean(x[:, varying] ** 2, axis=0)
     if sizes.size > 1 and sizes.max() > _LOPSIDED * np.quantile(sizes, 0.75, method="lower") > 0:
+        place = np.flatnonzero(varying)[sizes.argmax()]
         yield (
-            f"column {np.flatnonzero(varying)[sizes.argmax()]} of x is far larger than most, so "
-            "the features see little else; standardise the columns unless that is intended"
+            f"column {repr(names[place]) if names else f'{place} of x'} is far larger than most, "
+            "so the features see little else; standardise the columns unless that is intended"
         )
     elif not 1 / _LOPSIDED <= norms.mean() <= _LOPSIDED:
         yield (
@@ -54,15 +57,17 @@ def about_data(x: Floats, y: np.ndarray) -> Iterator[str]:
             f"the rows' squared norms vary by {norms.std() / norms.mean():.0%}, so a few rows may "
             "carry much of the error. A logarithm of the skewed columns often helps"
         )
-    yield from about_targets(y)
 
 
-def about_targets(y: Floats) -> Iterator[str]:
+def about_the_mean(y: Floats) -> Iterator[str]:
     if np.sum(y.mean(axis=0) ** 2) > 10 * y.var(axis=0).sum() > 0:
         yield (
-            "the mean of y is large beside its spread, and the models have no intercept, so the "
-            "error is mostly that of learning the mean; subtract it from y"
+            "the mean of y is large beside its spread. Only a plan's model has an intercept: with "
+            "no intercept the error is mostly that of learning the mean, so subtract it from y"
         )
+
+
+def about_codes(y: Floats) -> Iterator[str]:
     values = np.unique(y)
     if y.shape[1] == 1 and 2 < len(values) <= 20 and np.array_equal(values, np.arange(len(values))):
         yield (

@@ -1,7 +1,7 @@
 """A kernel's eigenvalues and the target's power on them: given, or taken from a data set."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from rftheory.activations.resolution import Activation, ActivationLike
 from rftheory.core import checks, domains
 from rftheory.core.errors import caution
 from rftheory.core.results import Floats
+from rftheory.data import copies
 from rftheory.data.dataset import as_rows
 from rftheory.models.spectra import power_laws, samples
 from rftheory.models.spectra.row_sums import RowSums
@@ -61,6 +62,10 @@ class Modes:
         self.scatter: Scatter | None = None
         self.row_sums: RowSums | None = None
         """What corrects for unlike rows and features. A file of format version 1 has none."""
+        self.has_intercept = self.has_bias = False
+        """Whether the models add the target's mean, and whether their features have a bias."""
+        self.with_intercept: Self | None = None
+        """The same rows' spectrum for models with an intercept, which `plan` uses."""
         self.cautions: tuple[str, ...] = ()
         """What `from_data` warned of."""
 
@@ -133,23 +138,19 @@ class Modes:
         instead, so that "fourier" features have the kernel exp(−‖x − x′‖²/2ℓ²). By default ℓ = √D.
         With `corrected=False` the result is the plain spectrum, which treats all rows alike.
         """
-        inputs = as_rows("x", x)
-        variance = functions.variance_of_weights(weight_variance, bandwidth, inputs.shape[1])
-        resolved = resolution.resolve(activation)
-        found = cls._of_rows(
-            samples.of_data(
-                inputs,
-                y,
-                resolved,
-                variance,
-                max_samples,
-                seed,
-                checks.flag("corrected", corrected),
-            ),
-            inputs.shape[1],
-        )
-        vars(found)["features"] = resolved
-        return found
+        inputs, targets, resolved = as_rows("x", x), as_rows("y", y), resolution.resolve(activation)
+        diagonalised = partial(
+            samples.of_data, activation=resolved, weight_variance=weight_variance,
+            bandwidth=bandwidth, max_samples=max_samples, seed=seed,
+            corrected=checks.flag("corrected", corrected),
+            names=[str(name) for name in getattr(x, "columns", ())],
+        )  # fmt: skip
+        rows = diagonalised(inputs, targets)
+        found = cls.of_rows(rows.found(has_intercept=False), resolved)
+        if (is_copy := copies.unexplained(list(inputs.T), list(targets.T))).any():
+            caution(f"{is_copy.sum():,} rows copy another whole, and a plan counts each row once")
+            rows = diagonalised(inputs[~is_copy], targets[~is_copy])
+        return found._beside(rows)
 
     @classmethod
     def from_kernel(
@@ -161,24 +162,41 @@ class Modes:
         A member adds the ridge Nλ/`input_dim` to its own estimate of this matrix.
         """
         dimension = checks.positive("input_dim", input_dim)
-        return cls._of_rows(samples.of_kernel(kernel, y, max_samples, seed), dimension)
+        rows = samples.of_kernel(kernel, y, dimension, max_samples, seed)
+        return cls.of_rows(rows.found(has_intercept=False))._beside(rows)
 
     @classmethod
-    def _of_rows(cls, found: samples.Found, input_dim: float) -> Self:
-        eigenvalues, powers, sample = found
-        for note in sample.cautions:
-            caution(note)
-        return cls(eigenvalues, powers, input_dim).sampled(*sample)
+    def of_rows(cls, found: samples.Found, features: Activation | None = None) -> Self:
+        """For `from_data` and `rftheory.plan`."""
+        spectrum = cls(found.eigenvalues, found.powers, found.input_dim).sampled(*found.sample)
+        vars(spectrum)["features"] = features
+        return spectrum
 
     def sampled(
         self, rows: int, outputs: int, activation: str, scatter: Scatter, cautions: tuple[str, ...],
-        row_sums: RowSums | None = None, weight_variance: float = 1,
+        *others: Any,
     ) -> Self:  # fmt: skip
-        """This spectrum read as that of some rows. For `from_data` and `load`."""
+        """This spectrum read as that of some rows. The arguments are the fields of `Sample`."""
         found = type(self)(self.eigenvalues, self.target_power, self.input_dim)
-        sample = Sample(rows, outputs, activation, scatter, cautions, row_sums, weight_variance)
-        vars(found).update(sample._asdict())
+        vars(found).update(Sample(rows, outputs, activation, scatter, cautions, *others)._asdict())
         return found
+
+    def _beside(self, rows: samples.Diagonalised) -> Self:
+        """With the spectrum that plans use, once the user has been told of any doubts."""
+        for note in self.cautions:
+            caution(note)
+        vars(self)["with_intercept"] = self.of_rows(rows.found(has_intercept=True), self.features)
+        return self
+
+    def _estimator_arguments(self) -> dict[str, Any] | None:
+        """What makes an estimator the model of this spectrum, if its features are known."""
+        if self.activation in (None, samples.PRECOMPUTED):
+            return None
+        is_named = self.features is None or isinstance(self.features.source, str)
+        return {
+            "activation": self.activation if is_named else self.features, "bias": self.has_bias,
+            "weight_variance": self.weight_variance, "centre": self.has_intercept,
+        }  # fmt: skip
 
     @cached_property
     def trace(self) -> float:

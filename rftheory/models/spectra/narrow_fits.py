@@ -33,9 +33,10 @@ class Rows:
     weights: Floats
     trace: float
     has_classes: bool
+    has_intercept: bool
     rng: np.random.Generator
 
-    def _residuals(self, train: np.ndarray, width: int, count: int) -> Floats:
+    def _residuals(self, y: Floats, train: np.ndarray, width: int, count: int) -> Floats:
         """(member, penalty, output, scored row). A row that was trained on is left out in turn."""
         unscored = np.setdiff1d(train, self.scored, assume_unique=True)
         rows = np.append(self.scored, unscored)
@@ -44,14 +45,23 @@ class Rows:
         seen = features if is_trained.all() else features[:, :, is_trained]
         values, vectors = np.linalg.eigh(seen @ seen.mT)
         gains = 1 / (values.clip(0)[:, None] + self.trace * MEASURED[:, None])
-        pulls = (vectors.mT @ (seen @ self.y[rows[is_trained]])).mT
+        pulls = (vectors.mT @ (seen @ y[rows[is_trained]])).mT
         weights = (gains[:, :, None] * pulls[:, None]).reshape(count, -1, width) @ vectors.mT
         found = (weights @ features[:, :, :scored]).reshape(count, len(MEASURED), -1, scored)
-        np.subtract(self.y[self.scored].T, found, out=found)
+        np.subtract(y[self.scored].T, found, out=found)
         inside = slice(None) if is_trained[:scored].all() else is_trained[:scored]
         leverages = gains @ (vectors.mT @ features[:, :, :scored][:, :, inside]) ** 2
         found[..., inside] /= np.maximum(1 - leverages, 1e-12)[:, :, None]
         return found
+
+    def _fitted(self, train: np.ndarray, width: int, count: int) -> tuple[Floats, Floats]:
+        """The residuals, and those with the intercept held fixed, by which classes are told."""
+        if not self.has_intercept:
+            return (self._residuals(self.y, train, width, count),) * 2
+        y = self.y - self.y[train].mean(axis=0)
+        found = self._residuals(np.column_stack([y, np.ones(len(y))]), train, width, count)
+        shifts = y[self.scored].T * np.isin(self.scored, train) / (len(train) - 1)
+        return found[:, :, :-1] + shifts * found[:, :, -1:], found[:, :, :-1]
 
     def _error_rate(self, residuals: Floats) -> Floats:
         """A tie, as between the zeros of a dead feature, goes to the first class."""
@@ -63,14 +73,14 @@ class Rows:
         return 1 - is_right.mean(axis=0) @ self.weights / self.weights.sum()
 
     def _group(self, samples: int, pool: np.ndarray, width: int, count: int) -> Floats:
-        residuals = self._residuals(self.rng.choice(pool, samples, replace=False), width, count)
+        residuals, held = self._fitted(self.rng.choice(pool, samples, replace=False), width, count)
         shares, mean = self.weights / self.weights.sum(), residuals.mean(axis=0)
         own = np.einsum("mjcr,mjcr->jr", residuals, residuals) @ shares / count
         shared = (count * np.einsum("jcr,jcr->jr", mean, mean) @ shares - own) / (count - 1)
         if not self.has_classes:
             return np.column_stack([own, shared, 0 * own, 0 * own])
-        fours = residuals.reshape(-1, _GROUP, *mean.shape).mean(axis=1)
-        return np.column_stack([own, shared, self._error_rate(residuals), self._error_rate(fours)])
+        fours = held.reshape(-1, _GROUP, *mean.shape).mean(axis=1)
+        return np.column_stack([own, shared, self._error_rate(held), self._error_rate(fours)])
 
     def _cost(self, samples: int, width: int) -> float:
         """Of one member."""

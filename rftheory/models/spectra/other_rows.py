@@ -41,7 +41,7 @@ class Others:
 
 
 def scores(
-    fits: KernelFits, ridges: Floats, bands: Iterable[Floats], y: Floats
+    fits: KernelFits, ridges: Floats, bands: Iterable[Floats], y: Floats, intercept: Floats
 ) -> tuple[Floats, Floats]:
     """(row, ridge): each further row's squared residual, and whether its largest output is wrong.
 
@@ -54,6 +54,7 @@ def scores(
     squares, wrong, start = [], [], 0
     for band in bands:
         outputs = (band @ weights.reshape(len(weights), -1)).reshape(-1, *weights.shape[1:])
+        outputs += intercept
         targets, start = y[start : start + len(band)], start + len(band)
         squares.append(np.sum((outputs - targets[:, None]) ** 2, axis=2))
         wrong.append(outputs.argmax(axis=2) != targets.argmax(axis=1)[:, None])

@@ -1,7 +1,7 @@
 """Sum each row's leave-one-out residual and sensitivities into tables whose size is fixed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,6 +34,12 @@ class RowSums:
     output_size: Floats
     floor: Floats
     """An error that more rows are not believed to beat. It is zero if the target shows a signal."""
+    unfitted_mean: Floats = field(default_factory=lambda: np.zeros(len(LOG_R)))
+    """(r,): the log of the error with which the kernel fits a constant of 1."""
+    rows_of_mean: Floats = field(default_factory=lambda: np.array(0.0))
+    """How many rows the intercept was taken from. It is zero if there is none."""
+    majority: Floats = field(default_factory=lambda: np.array(0.0))
+    """The largest class's share, if there is an intercept."""
     narrow: Floats = field(default_factory=lambda: np.zeros(0))
     """As `narrow_fits` measured them, like the next two. A precomputed kernel has none."""
     sizes: Floats = field(default_factory=lambda: np.arange(1.0, 5))
@@ -46,7 +52,8 @@ class RowSums:
             "scatter_ratio": (r,), "narrow": (-1, len(MEASURED), QUANTITIES), "sizes": (4,),
             "resized": (-1, len(RESIZED_WIDTHS), len(MEASURED), QUANTITIES),
             "errors": (classified, NOISE_NODES, NOISE_NODES), "error_shift": (classified,),
-            "output_size": (classified,), "floor": (),
+            "output_size": (classified,), "floor": (), "unfitted_mean": (r,), "rows_of_mean": (),
+            "majority": (),
         }  # fmt: skip
         for name, shape in sizes.items():
             values = np.array(getattr(self, name), np.float64).reshape(shape)
@@ -69,21 +76,26 @@ def _relative_error(values: Floats, weights: Floats) -> Floats:
     return np.sqrt(weights @ (values - mean) ** 2) / np.maximum(weights @ values, _TINY)
 
 
-def _floor(y: Floats, mean: Floats, squares: Floats, weights: Floats) -> Floats:
+def _floor(of_mean: Floats, squares: Floats, weights: Floats) -> Floats:
     """Unless some fit clearly beats the mean on rows that it never saw, the best error so far.
 
     Without it, a search over ridges would find signal in the noise of the step from M rows to N.
     """
-    of_mean, shares = np.sum((y - mean) ** 2, axis=1), weights / weights.sum()
-    gains = of_mean[:, None] - squares
+    shares, gains = weights / weights.sum(), of_mean[:, None] - squares
     gain = shares @ gains
     is_clear = gain > _CLEAR_SIGNAL * np.sqrt(shares**2 @ (gains - gain) ** 2)
     return np.array(0 if is_clear.any() else shares @ of_mean - max(gain.max(), 0))
 
 
-def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats]) -> RowSums:
-    """`y` has every row's target, and `bands` are the `others`' kernel against the M rows."""
-    other_y, weights = y[others.index], others.weights
+def tabulate(
+    fits: KernelFits, y: Floats, taken: np.ndarray, others: Others, bands: Iterable[Floats],
+    has_intercept: bool,
+) -> RowSums:  # fmt: skip
+    """`y` has every row's target, and `bands` are the `others`' kernel against those `taken`.
+
+    With an intercept, the `fits` are to the targets less their mean.
+    """
+    other_y, weights, mean = y[others.index], others.weights, y.mean(axis=0)
     ridges, values, rows = np.exp(LOG_R), fits.values[:, None], len(fits.values)
     f = 1 / (values + ridges)
     g, chi, h, sharp = np.hsplit(
@@ -96,10 +108,16 @@ def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats
     o = np.maximum(o, 1e-14 * np.minimum(chi / ridges, (chi / ridges) ** 2))
     has_classes = misclassification.is_one_hot(y)
     has_classes &= fits.y.shape[1] <= misclassification.MOST_CLASSES
-    e, outputs = np.zeros_like(g), []
+    # Leaving a row out moves the intercept too, by this share of the row's distance from it.
+    shift = has_intercept / (len(y) - 1)
+    (of_constant,) = replace(fits, y=np.ones((rows, 1))).filtered(f)
+    of_constant /= g[:, :, None]
+    e, outputs, start = np.zeros_like(g), [], 0
     for residuals in fits.filtered(f):
         residuals /= g[:, :, None]
-        e += np.sum(residuals**2, axis=2)
+        targets, start = fits.y[:, start : start + residuals.shape[2]], start + residuals.shape[2]
+        e += np.sum((residuals + shift * targets[:, None] * of_constant) ** 2, axis=2)
+        # Classes keep the intercept fixed, or equal classes would always lose the row left out.
         outputs += [residuals] if has_classes else []
 
     odds, sums, spread = [], [], []
@@ -114,7 +132,7 @@ def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats
 
     every, counts, wrong = e, np.ones(rows), np.zeros((0, len(ridges)))
     if len(weights):
-        squares, wrong = other_rows.scores(fits, ridges, bands, other_y)
+        squares, wrong = other_rows.scores(fits, ridges, bands, other_y, has_intercept * mean)
         every, counts = np.vstack([e, squares]), np.append(counts, weights)
     all_rows = _log(counts @ every / counts.sum()) - _log(e.mean(axis=0))
     norms = [amounts @ (values * f**2) for amounts in (fits.powers, np.ones(rows))]
@@ -124,13 +142,16 @@ def tabulate(fits: KernelFits, y: Floats, others: Others, bands: Iterable[Floats
     errors = (np.zeros(0), np.zeros(0), np.zeros(0))
     if has_classes:
         rates, sizes = misclassification.table(
-            fits.y[:, None] - np.concatenate(outputs, axis=2), fits.y, h, o
+            y[taken, None] - np.concatenate(outputs, axis=2), y[taken], h, o
         )
         overall = (rows * rates[:, 0, 0] + weights @ wrong) / counts.sum()
         table = misclassification.log_odds(rates, rows)
         errors = (table, misclassification.log_odds(overall, rows) - table[:, 0, 0], np.log(sizes))
+    of_mean = np.sum((y[np.append(taken, others.index)] - mean) ** 2, axis=1)
+    of_mean[:rows] *= (1 + shift) ** 2
     return RowSums(
         np.array(odds), np.array(sums), np.array(spread), np.column_stack(means),
-        scatter[0] / scatter[1], *errors,
-        _floor(np.vstack([fits.y, other_y]), y.mean(axis=0), every, counts),
+        scatter[0] / scatter[1], *errors, _floor(of_mean, every, counts),
+        _log(np.mean(of_constant[..., 0] ** 2, axis=0)), np.array(has_intercept * len(y)),
+        np.array(has_intercept * has_classes * mean.max()),
     )  # fmt: skip

@@ -1,8 +1,8 @@
 """Take a spectrum, with its corrections, from a data set's rows or from their kernel matrix."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +33,75 @@ class Sample(NamedTuple):
     cautions: tuple[str, ...]
     row_sums: RowSums | None = None
     weight_variance: float = 1.0
+    has_intercept: bool = False
+    has_bias: bool = False
 
 
-Found = tuple[Floats, Floats, Sample]
-"""The eigenvalues in falling order, the target's power on each, and the rest."""
+class Found(NamedTuple):
+    eigenvalues: Floats
+    """In falling order."""
+    powers: Floats
+    input_dim: float
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Diagonalised:
+    """A data set with its kernel fits, which give its spectra with and without an intercept."""
+
+    fits: KernelFits
+    y: Floats
+    """Of every row."""
+    taken: np.ndarray
+    rng: np.random.Generator
+    input_dim: float
+    name: str
+    cautions: tuple[str, ...]
+    others: Others | None
+    """None if no corrections are wanted."""
+    bands: Callable[[np.ndarray], Iterable[Floats]]
+    """Further rows ↦ their kernel against those taken."""
+    features: Callable[[np.ndarray, int], Floats] | None = None
+    weight_variance: float = 1.0
+    has_bias: bool = False
+
+    def _corrections(self, fits: KernelFits, has_intercept: bool) -> RowSums | None:
+        if (others := self.others) is None:
+            return None
+        y, taken = self.y, self.taken
+        sums = row_sums.tabulate(fits, y, taken, others, self.bands(others.index), has_intercept)
+        if self.features is None:
+            return sums
+        own = narrow_fits.Rows(
+            self.features, int(self.input_dim), y, taken, np.ones(len(taken)), fits.trace,
+            sums.has_classes, has_intercept, self.rng,
+        )  # fmt: skip
+        every = replace(
+            own,
+            scored=np.append(taken, others.index),
+            weights=np.append(own.weights, others.weights),
+        )
+        sizes = narrow_fits.sizes(len(taken), len(y))
+        return replace(
+            sums, narrow=own.on_own_rows(), sizes=sizes, resized=every.resized(sizes, len(taken))
+        )
+
+    def found(self, has_intercept: bool) -> Found:
+        """With an intercept, the kernel fits what the target's mean leaves."""
+        y = self.y - has_intercept * self.y.mean(axis=0)
+        fits = replace(self.fits, y=y[self.taken])
+        sums, rows = self._corrections(fits, has_intercept), len(self.taken)
+        powers = fits.powers / rows
+        if sums is not None and rows < len(y):
+            # All the rows tell the target's size, which M of them may miss if it is skewed.
+            power = np.mean(np.sum(y**2, axis=1))
+            powers = powers * power / powers.sum() if powers.any() else np.full(rows, power / rows)
+        notes = (*self.cautions, *([] if has_intercept else cautions.about_the_mean(y)))
+        sample = Sample(
+            rows, y.shape[1], self.name, sampling.scatter_of(fits), notes, sums,
+            self.weight_variance, has_intercept, self.has_bias,
+        )  # fmt: skip
+        return Found(fits.trace * fits.values[::-1], powers[::-1], self.input_dim, sample)
 
 
 def _draw(
@@ -60,57 +125,42 @@ def _check_size(name: str, array: Floats) -> None:
         raise ValueError(f"the largest value in {name} is {size:g}; rescale it to about 1")
 
 
-def _found(
-    fits: KernelFits, y: Floats, name: str, notes: Iterable[str], sums: RowSums | None
-) -> Found:
-    rows, powers = len(fits.y), fits.powers / len(fits.y)
-    if sums is not None and rows < len(y):
-        # All the rows tell the target's size, which M of them may miss if it is skewed.
-        power = np.mean(np.sum(y**2, axis=1))
-        powers = powers * (power / powers.sum()) if powers.any() else np.full(rows, power / rows)
-    sample = Sample(rows, y.shape[1], name, sampling.scatter_of(fits), tuple(notes), sums)
-    return fits.trace * fits.values[::-1], powers[::-1], sample
-
-
 def of_data(
-    x: Floats, y: ArrayLike, activation: Activation, weight_variance: float, max_samples: int,
-    seed: int, corrected: bool,
-) -> Found:  # fmt: skip
+    x: Floats, y: ArrayLike, activation: Activation, *, weight_variance: float,
+    bandwidth: float | None, max_samples: int, seed: int, corrected: bool = True,
+    has_bias: bool = False, names: Sequence[str] = (),
+) -> Diagonalised:  # fmt: skip
+    """`names` are those of the columns, for the cautions."""
     targets, taken, rng = _draw("x", len(x), y, max_samples, seed)
     _check_size("x", x)
-    scale, dimension = math.sqrt(weight_variance), x.shape[1]
-    inputs = x[taken].astype(np.float64)
-    notes, inputs = list(cautions.about_data(inputs, targets)), scale * inputs
+    notes = (*cautions.about_data(x[taken], names, has_bias), *cautions.about_codes(targets))
+    x = functions.with_bias(x) if has_bias else x
+    dimension = x.shape[1]
+    variance = functions.variance_of_weights(weight_variance, bandwidth, dimension)
+    scale = math.sqrt(variance)
+    inputs = scale * x[taken].astype(np.float64)
     lower = kernel_matrix.lower_kernel(inputs, activation)
     if not np.trace(lower) > 0:
         raise ValueError(f"every {activation.name} feature is zero on x; check that x is not zero")
-    fits, sums = KernelFits.of(lower, targets[taken]), None
+    fits, norms = KernelFits.of(lower, targets[taken]), np.einsum("ij,ij->i", x, x, dtype=float)
+
+    def bands(rows: np.ndarray) -> Iterable[Floats]:
+        return kernel_matrix.bands_against(scale * x[rows].astype(np.float64), inputs, activation)
 
     def features(rows: np.ndarray, count: int) -> Floats:
         theta = scale / math.sqrt(dimension) * rng.standard_normal((count, dimension))
         return functions.features(activation, x[rows].astype(np.float64, copy=False), theta)
 
-    if corrected:
-        others = Others.drawn(targets, np.einsum("ij,ij->i", x, x, dtype=np.float64), taken, rng)
-        further = scale * x[others.index].astype(np.float64)
-        bands = kernel_matrix.bands_against(further, inputs, activation)
-        sums = row_sums.tabulate(fits, targets, others, bands)
-        shared = (fits.trace, sums.has_classes, rng)
-        own = narrow_fits.Rows(features, dimension, targets, taken, np.ones(len(taken)), *shared)
-        every = replace(
-            own,
-            scored=np.append(taken, others.index),
-            weights=np.append(own.weights, others.weights),
-        )
-        sizes = narrow_fits.sizes(len(taken), len(x))
-        sums = replace(
-            sums, narrow=own.on_own_rows(), sizes=sizes, resized=every.resized(sizes, len(taken))
-        )
-    eigenvalues, powers, sample = _found(fits, targets, activation.name, notes, sums)
-    return eigenvalues, powers, sample._replace(weight_variance=weight_variance)
+    others = Others.drawn(targets, norms, taken, rng) if corrected else None
+    return Diagonalised(
+        fits, targets, taken, rng, dimension, activation.name, notes, others, bands, features,
+        variance, has_bias,
+    )  # fmt: skip
 
 
-def of_kernel(kernel: ArrayLike, y: ArrayLike, max_samples: int, seed: int) -> Found:
+def of_kernel(
+    kernel: ArrayLike, y: ArrayLike, input_dim: float, max_samples: int, seed: int
+) -> Diagonalised:
     matrix = as_rows("kernel", kernel)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"kernel must be square, with a row for each of y's; got {matrix.shape}")
@@ -122,9 +172,10 @@ def of_kernel(kernel: ArrayLike, y: ArrayLike, max_samples: int, seed: int) -> F
             "kernel must be symmetric, with a positive diagonal; pass similarities, such as inner "
             "products, and not distances"
         )
+
+    def bands(rows: np.ndarray) -> Iterable[Floats]:
+        return (matrix[np.ix_(rows[i : i + _BAND], taken)] for i in range(0, len(rows), _BAND))
+
     others = Others.drawn(targets, np.diagonal(matrix), taken, rng)
-    starts = range(0, len(others.index), _BAND)
-    bands = (matrix[np.ix_(others.index[i : i + _BAND], taken)] for i in starts)
-    fits = KernelFits.of(part, targets[taken])
-    sums = row_sums.tabulate(fits, targets, others, bands)
-    return _found(fits, targets, PRECOMPUTED, cautions.about_targets(targets), sums)
+    fits, notes = KernelFits.of(part, targets[taken]), tuple(cautions.about_codes(targets))
+    return Diagonalised(fits, targets, taken, rng, input_dim, PRECOMPUTED, notes, others, bands)

@@ -10,29 +10,49 @@ import numpy as np
 from rftheory.core import files
 from rftheory.models.spectra.modes import Modes
 from rftheory.models.spectra.row_sums import RowSums
+from rftheory.models.spectra.samples import Sample
 from rftheory.models.spectra.sampling import Scatter
 
 Kind = TypeVar("Kind", bound=Modes)
-FORMAT_VERSION = 2
-"""Version 2 adds `row_sums`. A spectrum without them is still written as version 1."""
+FORMAT_VERSION = 3
+"""Version 2 adds `row_sums`, and 3 the intercept. A given spectrum is written as version 1."""
 _GIVEN = (
     "eigenvalues", "target_power", "input_dim", "multiplicity", "tail_trace", "unlearnable_power",
 )  # fmt: skip
 
 
-def to_text(spectrum: Modes) -> str:
-    document: dict[str, Any] = {"format_version": 2 if spectrum.row_sums else 1}
-    document |= {name: getattr(spectrum, name) for name in _GIVEN}
+def _document(spectrum: Modes) -> dict[str, Any]:
+    document: dict[str, Any] = {name: getattr(spectrum, name) for name in _GIVEN}
     document |= {"is_cut_off": True} if spectrum.is_cut_off else {}
     if spectrum.scatter is not None:
-        names = ("rows", "outputs", "activation", "cautions")
-        document["sample"] = {name: getattr(spectrum, name) for name in names} | vars(
-            spectrum.scatter
-        )
-        if spectrum.row_sums is not None:
-            document["sample"]["weight_variance"] = spectrum.weight_variance
-            document["sample"]["row_sums"] = vars(spectrum.row_sums)
+        sample = {name: getattr(spectrum, name) for name in Sample._fields}
+        sample["row_sums"] = spectrum.row_sums and vars(spectrum.row_sums)
+        document["sample"] = vars(sample.pop("scatter")) | sample
+    if spectrum.with_intercept is not None:
+        document["with_intercept"] = _document(spectrum.with_intercept)
+    return document
+
+
+def to_text(spectrum: Modes) -> str:
+    version = 1 if spectrum.scatter is None else FORMAT_VERSION
+    document = {"format_version": version} | _document(spectrum)
     return json.dumps(document, default=np.ndarray.tolist)
+
+
+def _spectrum(kind: type[Kind], document: dict[str, Any]) -> Kind:
+    spectrum = kind(**{name: document[name] for name in _GIVEN})
+    vars(spectrum)["is_cut_off"] = bool(document.get("is_cut_off"))
+    if (stored := document.get("sample")) is not None:
+        scatter = Scatter(*(np.array(stored[name], np.float64) for name in ("log_r", "changes")))
+        spectrum = spectrum.sampled(
+            int(stored["rows"]), int(stored["outputs"]), str(stored["activation"]), scatter,
+            tuple(stored["cautions"]), stored.get("row_sums") and RowSums(**stored["row_sums"]),
+            float(stored.get("weight_variance", 1)), bool(stored.get("has_intercept")),
+            bool(stored.get("has_bias")),
+        )  # fmt: skip
+    if "with_intercept" in document:
+        vars(spectrum)["with_intercept"] = _spectrum(kind, document["with_intercept"])
+    return spectrum
 
 
 def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
@@ -43,17 +63,8 @@ def from_text(kind: type[Kind], text: str | bytes, origin: Path) -> Kind:
         raise ValueError(f"{origin} is not whole JSON from Spectrum.save; save it again") from None
     files.check_version(origin, version, FORMAT_VERSION)
     try:
-        spectrum = kind(**{name: document[name] for name in _GIVEN})
-        vars(spectrum)["is_cut_off"] = bool(document.get("is_cut_off"))
-        if (sample := document.get("sample")) is None:
-            return spectrum
-        scatter = Scatter(*(np.array(sample[name], np.float64) for name in ("log_r", "changes")))
-        sums = RowSums(**sample["row_sums"]) if version > 1 else None
-        return spectrum.sampled(
-            int(sample["rows"]), int(sample["outputs"]), str(sample["activation"]),
-            scatter, tuple(sample["cautions"]), sums, float(sample.get("weight_variance", 1)),
-        )  # fmt: skip
-    except (KeyError, TypeError, ValueError) as error:
+        return _spectrum(kind, document)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{origin} does not hold a spectrum ({error!r}); save it again") from None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from rftheory.analysis.pools.comparison import MISMATCH, verdict_of
+from rftheory.analysis.pools.comparison import MISMATCH, NOT_MEASURABLE, verdict_of
 from rftheory.analysis.pools.findings import Pools
 from rftheory.analysis.pools.losses import LABELS, squared_metric
 from rftheory.validation.judging import summaries
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def verdicts(result: xr.Dataset) -> pd.DataFrame:
-    """A row for each split and metric: advantage, disadvantage, undecided or diverged.
+    """A row for each split and metric: advantage, disadvantage, undecided, or why not.
 
     Only a squared error splits into a gain and a cost, so those are NaN for the other metrics.
     """
@@ -34,9 +34,14 @@ def verdicts(result: xr.Dataset) -> pd.DataFrame:
     table = cells.drop_sel(k=1).to_dataframe(list(result.chi.dims)).reset_index()
     is_other = table.metric != squared_metric(result.metric.values)
     table.loc[is_other, ["ensemble_gain", "shrinkage_cost"]] = np.nan
+    # A pool that diverged has no score at all, while an NLL alone is lost to underflow.
+    is_scored = result.chi.notnull().any("metric").broadcast_like(result.chi).drop_sel(k=1)
+    causes = np.where(
+        is_scored.transpose(*result.chi.dims).values.ravel(), NOT_MEASURABLE, "diverged"
+    )
     return table.assign(
         is_mismatched=abs(table.mismatch) > MISMATCH,
-        verdict=verdict_of(table.chi, table.chi_margin, "diverged"),
+        verdict=verdict_of(table.chi, table.chi_margin, causes),
     )
 
 

@@ -93,7 +93,7 @@ def test_predict_prints_its_cautions(run_command, table):
             f"predict {table} --target kind --budget 400 --samples 900 --scale none"
         ).split()
     )
-    assert "Caution: column 11 of x is far larger" in words
+    assert "Caution: column 'x11' is far larger" in words
     assert words.count("over half of the spectrum's 500 rows") == 1
 
 
@@ -112,16 +112,20 @@ def test_predict_names_a_mistake(run_command, table, options, message):
     assert message in run_command(f"predict {table} {options}", status=2)
 
 
-def test_predict_centres_a_numeric_target(run_command, tmp_path):
+def test_predict_is_not_misled_by_a_targets_mean(run_command, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).standard_normal((200, 8))).add_prefix("x")
     frame.assign(year=2000 + frame.x0).to_csv(tmp_path / "years.csv", index=False)
     found = json.loads(run_command("predict years.csv --target year --json"))
-    assert "centred" in found["preparation"]
     assert found["table"][0]["total"] < 0.1 * found["error_of_mean"]
 
 
 def test_predict_hands_over_a_model_for_a_raw_table(run_command, table):
-    said = run_command(f"predict {table} --target x0 --max-k 4")
+    said = run_command(f"predict {table} --target x0 --max-k 4 --ignore x3 --seed 2")
     assert "kind: 2 categories, one-hot" in said
-    for words in ("RMSE of", "R² of", "alpha =", "rftheory.RandomFeatureEnsemble(budget=200, k=1"):
+    for words in ("RMSE of", "R² of", "alpha =", "rows drawn like these"):
         assert words in " ".join(said.split())
+    (line,) = (line for line in said.splitlines() if "rftheory.plan(" in line)
+    asked = "target='x0', max_k=4, seed=2, ignore=['x3']"
+    assert line.strip() == f"rftheory.plan({table!r}, {asked}).model()"
+    plan = rf.plan(table, target="x0", max_k=4, seed=2, ignore=["x3"])
+    assert repr(plan) in said

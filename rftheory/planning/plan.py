@@ -1,20 +1,21 @@
 """`Plan`: how to spend a budget, as a table and in words."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rftheory.analysis.planning import tuned_name
 from rftheory.core import checks
+from rftheory.core.model import Setting
 from rftheory.core.spelling import argument
 from rftheory.core.text import as_table, with_error, wrapped
-from rftheory.models.spectra.samples import PRECOMPUTED
+from rftheory.planning.splits import tuned_name
 
 if TYPE_CHECKING:
-    from rftheory.models.estimator import RandomFeatureEnsemble
     from rftheory.models.spectra.modes import Modes
+    from rftheory.planning.estimators import RandomFeatureEnsemble
 
 _TIE = 1e-11
 _RESOLVED = 2
@@ -55,12 +56,20 @@ class Plan:
     training: dict[str, float] = field(default_factory=dict)
     """The `time`, or the fields of `SGD`, if there is a training budget."""
     spectrum: "Modes | None" = None
+    """That of the planned model. For a data set, the model has an intercept."""
+    setting: Setting | None = None
+    """The single model, as it was asked about."""
+    features: Mapping[str, Any] | None = None
+    """The estimator's arguments that say what kind of model it is, if they are known."""
+    measured_on: str = ""
+    """Which rows were held out, if the figures are measured by real fits and not predicted."""
 
     @property
     def is_plain(self) -> bool:
         """Whether a data set's prediction lacks the corrections for unlike rows and features."""
-        is_corrected = self.spectrum is not None and self.spectrum.row_sums is not None
-        return self.activation is not None and (bool(self.training) or not is_corrected)
+        if self.activation is None or self.spectrum is None:
+            return False
+        return bool(self.training) or self.spectrum.row_sums is None
 
     @property
     def tuned(self) -> str:
@@ -106,9 +115,9 @@ class Plan:
 
         Like the prediction, it takes x and y as given. `changes` replace any of its arguments.
         """
-        from rftheory.models.estimator import RandomFeatureEnsemble
+        from rftheory.planning.estimators import RandomFeatureEnsemble
 
-        if self.activation in (None, PRECOMPUTED) or self.spectrum is None:
+        if self.features is None:
             raise ValueError("only a spectrum from from_data knows the features to build; use one")
         if self.tuned == "iterations":
             raise ValueError(
@@ -118,17 +127,19 @@ class Plan:
         k = self.recommended_k if k is None else checks.whole_number("k", k)
         if k not in self.table.index:
             raise ValueError(f"the plan has no row for k={k}; choose one from plan.table.index")
-        features = self.spectrum.features
-        is_named = features is None or isinstance(features.source, str)
         chosen: dict[str, Any] = {
             "budget": self.budget // k * k, "k": k, "ridge": self.ridge,
-            self.tuned: float(self.table[f"best_{self.tuned}"][k]),
-            "activation": self.activation if is_named else features,
-            "weight_variance": self.spectrum.weight_variance, "centre": False,
+            self.tuned: float(self.table[f"best_{self.tuned}"][k]), **self.features,
         }  # fmt: skip
         if changes.get("bandwidth") is not None:
             del chosen["weight_variance"]
         return RandomFeatureEnsemble(**chosen | changes)
+
+    def model(self, k: int | None = None) -> Any:
+        """A fitted pipeline, for a plan from `rftheory.plan`."""
+        raise ValueError(
+            "a spectrum holds no rows to fit; use plan.estimator().fit(x, y), or rftheory.plan"
+        )
 
     @property
     def best_ridge(self) -> pd.Series:
@@ -205,15 +216,16 @@ class Plan:
             f"Recommended: {'one model' if k == 1 else self._members(k)} at {self._at_best(k)}."
         ]
         if best == (math.inf if self.tuned == "ridge" else 0):
+            guess = "predicting zero" if self._lacks_intercept else "guessing the mean"
             found.append(
-                f"That {words} is the edge of the search: nothing beats predicting zero, so these "
+                f"That {words} is the edge of the search: nothing beats {guess}, so these "
                 "features find no signal in the target."
             )
         elif row.get("tuned_at_edge") and best > 0:
             found.append(
                 f"That {words} is the edge of the search, so a value beyond it may be better. "
                 + (
-                    "Below that ridge the prediction cannot be trusted."
+                    "Below that ridge, errors are too erratic to be trusted."
                     if self.tuned == "ridge"
                     else "The search keeps within your training budget."
                 )
@@ -223,12 +235,21 @@ class Plan:
             found.append(
                 "No fit clearly beats guessing the mean, so more rows are not credited with a gain."
             )
+        if self._lacks_intercept and self.activation is not None:
+            found.append(
+                "An earlier release saved this spectrum, so the model has no intercept. Make the "
+                "spectrum again to plan for one."
+            )
         if self.is_plain:
             found.append(
                 "These figures use the plain spectrum, which treats all rows alike, so a split "
                 f"counts only if it gains over {_LEAST_PLAIN_GAIN:.0%}."
             )
         return found
+
+    @property
+    def _lacks_intercept(self) -> bool:
+        return self.spectrum is not None and not self.spectrum.has_intercept
 
     def _members(self, k: int) -> str:
         return f"{k:,} members of width {self.budget // k:,}"
@@ -253,6 +274,7 @@ class Plan:
             listed = ", ".join(f"{n}={v:g}" for n, v in fixed.items() if n != self.tuned)
             method = "gradient flow" if "time" in fixed else "SGD"
             heading += f" The readout is trained by {method}, with {listed}."
+        heading += f" Errors are measured on {self.measured_on}." if self.measured_on else ""
         if self.table.total.min() == float("inf"):
             return wrapped(heading, *self.sentences())
         return f"{wrapped(heading, *self.sentences())}\n\n{as_table(shown)}"

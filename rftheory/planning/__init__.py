@@ -1,0 +1,1 @@
+"""Plans for a budget, and the models that they hand over."""
