@@ -141,6 +141,10 @@ def plan(
     if (rows := len(examples.targets)) < sampling.FEWEST_ROWS:
         raise ValueError(f"{examples.name} has {rows} rows; a plan needs {sampling.FEWEST_ROWS}")
     encoder, y = Encoder.of(examples.inputs, examples.readings, examples.scale), examples.outputs
+    if not np.ptp(y, axis=0).any():
+        raise ValueError(
+            f"the target of {examples.name} never varies, so there is nothing to learn"
+        )
     x, default = encoder(examples.inputs), min(_DEFAULT_BUDGET, min(rows, most) // 2)
     width = checks.whole_number("budget", default if budget is None else budget, 10**15)
     count = checks.whole_number("samples", rows if samples is None else samples, 10**15)
@@ -148,8 +152,13 @@ def plan(
     if any(value is not None for value in asked.values()):
         held_out = _held_out(examples, groups, order, test, seed, reading)
         variance = functions.variance_of_weights(1, bandwidth, encoder.width + 1)
-        features = {"activation": activation, "weight_variance": variance, "bias": True}
-        table, of_mean = measuring.splits(held_out, x, width, max_k, ridge, time, features, seed)
+        features = {
+            "activation": activation,
+            "weight_variance": variance,
+            "bias": True,
+            "random_state": seed,
+        }
+        table, of_mean = measuring.splits(held_out, x, width, max_k, ridge, time, features)
         found = Plan(
             width, count, ridge, 0, tolerance, table, resolved.name,
             {"time": time} if time < math.inf else {}, features=features,

@@ -11,7 +11,9 @@ _UNLIKELY = 0.2
 """A row is a suspect if fewer than this many others would equal it by chance."""
 _NEVER_SEEN = 0.02
 """The least that a value counts for among the other rows when none of them has it."""
-_MOST_COUNTED, _NEARLY_ALL = 3, 0.9
+_MOST_COUNTED, _NEARLY_ALL, _LOOKED_BACK = 3, 0.9, 4
+_REDUNDANT = 1.25
+"""Columns say the same thing if together they have at most so many times the values of one."""
 _ALLOWANCE, _LEVEL = 2, 1e-3
 """Columns depend on each other in ways that we miss, so chance is credited with twice as much."""
 
@@ -46,6 +48,13 @@ def _shares(codes: np.ndarray) -> np.ndarray:
     return np.maximum(counts[codes] - 1, unseen) / len(codes)
 
 
+def _shares_given(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Among the rows that agree in `others`, where those are enough. Zeros often come together."""
+    joint = _joined(others, codes)
+    both, alike = np.bincount(joint)[joint] - 1, np.bincount(others)[others] - 1
+    return np.where(both >= _NEIGHBOURS, both / np.maximum(alike, 1), 0)
+
+
 def _shares_by_rounding(column: np.ndarray) -> np.ndarray:
     """How often rounding alone would give each value, to judge by how close its neighbours lie."""
     if column.dtype.kind not in "fiu":
@@ -77,17 +86,22 @@ def _same_inputs(columns: Sequence[np.ndarray]) -> np.ndarray:
     """For each of these distinct rows, how many of as many fresh rows would have its inputs.
 
     Columns are joined while their combinations are few enough to count, so that those which say the
-    same thing count once. The joined groups are taken to be independent.
+    same thing count once. Each group may then depend on one earlier group.
     """
-    rows, groups, logs = len(columns[0]), list[np.ndarray](), list[np.ndarray]()
+    rows, groups, shares = len(columns[0]), list[np.ndarray](), list[np.ndarray]()
     for codes, column in sorted(_with_dummies_joined(columns), key=lambda pair: pair[0].max()):
         joint = _joined(groups[-1], codes) if groups else None
-        if joint is not None and joint.max() <= max(rows / 3, min(groups[-1].max(), rows / 2)):
-            groups[-1], logs[-1] = joint, np.log(_shares(joint))
+        if joint is not None and joint.max() <= max(
+            rows / 3, min(_REDUNDANT * codes.max(), 0.85 * rows)
+        ):
+            groups[-1], shares[-1] = joint, _shares(joint)
         else:
             groups.append(codes)
-            logs.append(np.log(np.maximum(_shares(codes), _shares_by_rounding(column))))
-    return rows * np.exp(sum(logs))
+            shares.append(np.maximum(_shares(codes), _shares_by_rounding(column)))
+    for place, codes in enumerate(groups):
+        for earlier in groups[max(place - _LOOKED_BACK, 0) : place]:
+            shares[place] = np.maximum(shares[place], _shares_given(codes, earlier))
+    return rows * np.exp(sum(map(np.log, shares)))
 
 
 def _same_target(cells: np.ndarray, target: np.ndarray) -> np.ndarray:

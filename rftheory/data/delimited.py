@@ -38,6 +38,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     hint: str = ""
     """What to try if a column is not found."""
+    is_text: bool = False
+    """Whether the source was text, whose cells have no types of their own."""
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -206,7 +208,7 @@ def read(
         frame = frame if decimal == "." else reader.frame(spelled, decimal)[0]
 
     frame = frame.drop(index=list(misfits), errors="ignore") if misfits else frame
-    table = Table(name, frame, reader.where, decimal)
+    table = Table(name, frame, reader.where, decimal, is_text=True)
     for row in islice(misfits.values(), _LINES_NAMED):
         cause = "is the file truncated" if len(row.cells) < reader.named else "is a comma unquoted"
         table.problems.append(

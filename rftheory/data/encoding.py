@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from rftheory.core.errors import caution
 from rftheory.core.text import printable
@@ -96,10 +97,18 @@ def fitted(reading: Reading, values: pd.Series, train: Any = slice(None)) -> Col
 
 
 def named_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index that has a name is a column like any other."""
+    """With plain names and NumPy's types of time. An index that has a name becomes a column."""
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(named) if named else frame
-    return frame.rename(columns=lambda name: str(name).strip())
+    names = (" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns)
+    frame = frame.set_axis([name.strip() for name in names], axis=1)
+    for place, dtype in enumerate(frame.dtypes):
+        if getattr(dtype, "categories", np.empty(0)).dtype.kind in "Mm":
+            frame.isetitem(place, frame.iloc[:, place].astype(dtype.categories.dtype))
+        elif isinstance(dtype, pd.ArrowDtype) and dtype.kind in "Mm":
+            times = pyarrow.array(frame.iloc[:, place]).to_pandas(date_as_object=False)
+            frame.isetitem(place, times.array)
+    return frame
 
 
 def _values(frame: Any, readings: Mapping[str, Reading]) -> dict[str, pd.Series]:
@@ -168,9 +177,14 @@ class Encoder:
             table[rows] = np.array([part[rows] for part in parts]).T
         return table
 
-    def _unseen_levels(self, frame: pd.DataFrame, values: Mapping[str, pd.Series]) -> Iterator[str]:
+    def _unseen_values(self, frame: pd.DataFrame, values: Mapping[str, pd.Series]) -> Iterator[str]:
         for name, column in self.used.items():
             if column.one_hot is None:
+                if values[name].hasnans and not column.marks_missing:
+                    yield (
+                        f"the column {name!r} has missing values, and no training row had one. "
+                        "They take the training median"
+                    )
                 continue
             is_new = ~values[name].isin(column.one_hot.categories_[0]).to_numpy()
             if levels := list(dict.fromkeys(map(str, frame[name][is_new]))):
@@ -197,7 +211,7 @@ class Encoder:
         notes: list[str] = []
         if self.columns:
             values = _values(rows, {name: column.reading for name, column in self.used.items()})
-            raw, notes = self.stacked(values), [*self._unseen_levels(named_columns(rows), values)]
+            raw, notes = self.stacked(values), [*self._unseen_values(named_columns(rows), values)]
         elif (raw := as_rows("rows", rows).copy()).shape[1] != self.width:
             raise ValueError(f"a row has {raw.shape[1]} values, but the model takes {self.width}")
         for note in (*notes, *self._far_values(self.scaling.hold(raw))):

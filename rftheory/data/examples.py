@@ -23,9 +23,6 @@ def has_two_values(y: np.ndarray) -> bool:
 
 def one_hot(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     classes, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    for label in classes[: MOST_CLASSES + 1]:
-        if cells.is_missing(str(label)):
-            raise ValueError(f"a label is missing ({str(label)!r}); fill it in or remove its row")
     if not 2 <= len(classes) <= min(MOST_CLASSES, 0.7 * len(labels)):
         raise ValueError(
             f"the target has {len(classes):,} distinct labels in {len(labels):,} rows, and classes "
@@ -112,6 +109,11 @@ class Examples:
             raise ValueError(
                 f"{self.name} has {y.size // len(y)} target columns, and class labels need one"
             )
+        for label in np.unique(y)[: MOST_CLASSES + 1] if self.has_classes else ():
+            if cells.is_missing(str(label)):
+                raise ValueError(
+                    f"a label is missing ({str(label)!r}); fill it in or remove its row"
+                )
         if raw.dtype.kind not in "iub" or not raw.size:
             as_rows("x", raw)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from rftheory.core.errors import unknown_name
 from rftheory.core.spelling import argument
 from rftheory.core.text import printable
-from rftheory.data import columns, copies, encoding, leaks, targets
+from rftheory.data import columns, copies, encoding, roles, targets, totals
 from rftheory.data.columns import Reading
 from rftheory.data.dataset import Data
 from rftheory.data.delimited import Table
@@ -34,6 +34,7 @@ class TableExamples(Examples):
     target: str = ""
     given: Callable[[str], Reading] = lambda name: Reading()
     """What the user and the file said of a column."""
+    is_text: bool = False
 
     def column(self, name: str, as_category: bool = False) -> tuple[Reading, pd.Series]:
         """Any column's reading and values, whether or not it is an input."""
@@ -50,7 +51,7 @@ class TableExamples(Examples):
     def labels(self) -> np.ndarray:
         if not self.has_classes:
             return self.targets
-        return targets.as_given(self.targets, self.inputs[self.target])
+        return targets.as_given(self.targets, self.inputs[self.target], self.is_text)
 
     def notes(self, encoder: encoding.Encoder) -> dict[str, str]:
         return {name: column.note for name, column in encoder.columns.items()} | {**self.left_out}
@@ -92,7 +93,7 @@ def _tell(table: Table, step: str, fix: str = "") -> None:
 
 
 def _drop_totals(table: Table, target: str) -> None:
-    is_total = leaks.totals(table.frame, target)
+    is_total = totals.rows_of_totals(table.frame, target)
     if count := int(is_total.sum()):
         places = ", ".join(map(table.where, table.frame.index[is_total][:_ROWS_NAMED]))
         places += f" and {count - _ROWS_NAMED:,} more" * (count > _ROWS_NAMED)
@@ -161,8 +162,10 @@ def _row_labels(
     def is_serial(name: str) -> bool:
         # With nothing beside it, a column with an ordinary name is the x of a curve.
         has_others = (v.nunique() > 1 for other, v in values.items() if other != name)
-        is_numbered = leaks.numbers_the_rows(name, values[name].to_numpy()[distinct()])
-        return is_numbered and (bool(leaks.IDENTIFIER.fullmatch(name)) or any(has_others))
+        is_numbered = roles.numbers_the_rows(
+            name, values[name].to_numpy()[distinct()], y.iloc[distinct()]
+        )
+        return is_numbered and (bool(roles.IDENTIFIER.fullmatch(name)) or any(has_others))
 
     found = {}
     for name, column in values.items():
@@ -178,6 +181,19 @@ def _row_labels(
                 f"a real input, pass {argument('keep', [name])}",
                 stacklevel=5,
             )
+    return found
+
+
+def _copies(values: Mapping[str, pd.Series], y: pd.Series, is_kept: np.ndarray) -> np.ndarray:
+    """A text that differs in nearly every row, such as a key, is no input and hides no copy."""
+    compared = [
+        v for v in values.values() if v.dtype.kind != "O" or v.nunique() < 0.9 * (v != "").sum()
+    ]
+    rows, found = slice(None) if is_kept.all() else is_kept, np.zeros(len(y), bool)
+    if compared and is_kept.any():
+        found[rows] = copies.unexplained(
+            [v.to_numpy()[rows] for v in compared], [y.to_numpy()[rows]]
+        )
     return found
 
 
@@ -203,17 +219,10 @@ def as_examples(
     if not values:
         reasons = "".join(f"; {column!r} is {note}" for column, note in left_out.items())
         _refuse(table, f"there are no input columns beside {options.target!r}{reasons:.600}")
-    if not options.keep_copies and is_kept.any():
-        # A text that differs in every row, such as a key, is no input and hides no copy.
-        compared = [v for v in values.values() if v.dtype.kind != "O" or not v.is_unique]
-        *inputs, labels = (
-            v.to_numpy()[is_kept] if dropped else v.to_numpy() for v in (*compared, y)
-        )
-        if inputs and (is_copy := copies.unexplained(inputs, [labels])).any():
-            step = f"{is_copy.sum():,} of {len(labels):,} rows left out, since they copy another"
-            _tell(table, step, f"{argument('keep_copies', True)} keeps them")
-            is_kept = is_kept.copy()
-            is_kept[is_kept] = ~is_copy
+    if not options.keep_copies and (is_copy := _copies(values, y, is_kept)).any():
+        step = f"{is_copy.sum():,} of {is_kept.sum():,} rows left out, since they copy another"
+        _tell(table, step, f"{argument('keep_copies', True)} keeps them")
+        is_kept = is_kept & ~is_copy
     frame = table.frame
     if not is_kept.all():
         frame, y, values = frame[is_kept], y[is_kept], {n: v[is_kept] for n, v in values.items()}
@@ -224,14 +233,24 @@ def as_examples(
         name, frame, y.to_numpy(), bool(as_classes or y.dtype.kind == "O"), scale, None,
         table.notes, {column: readings[column] for column in values}, dropped, values,
         left_out | dict.fromkeys(options.ignore, "left out, as asked"), str(y.name),
-        partial(_given, table.decimal, options),
+        partial(_given, table.decimal, options), table.is_text,
     )  # fmt: skip
 
 
 def as_test_rows(table: Table, options: TableOptions, like: TableExamples) -> TableExamples:
     """Another table with the same columns, read as the first was."""
-    are_texts = like.targets.dtype.kind == "O"
-    *_, y = _typed(table, options, are_texts, like.readings)
-    if not (is_kept := _with_a_target(table, y)).any():
-        _refuse(table, "no row has a target")
+    _, values, y = _typed(table, options, like.targets.dtype.kind == "O", like.readings)
+    is_kept = _with_a_target(table, y)
+    if like.has_classes:
+        y = targets.as_trained(y, like.targets, table.origin)
+    if not options.keep_copies:
+        both = {name: pd.concat([like.values[name], values[name]]) for name in values}
+        labels = pd.Series(np.append(like.targets, y))
+        is_copy = _copies(both, labels, labels.notna().to_numpy())[len(like.targets) :]
+        if is_copy.any():
+            step = f"{is_copy.sum():,} test rows left out, since they copy a training or test row"
+            _tell(table, step, f"{argument('keep_copies', True)} keeps them")
+            is_kept = is_kept & ~is_copy
+    if not is_kept.any():
+        _refuse(table, "every test row lacks a target, or is a copy of a training row")
     return replace(like, inputs=table.frame[is_kept], targets=y[is_kept].to_numpy(), values={})

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rftheory.core.spelling import argument
+from rftheory.core.text import printable
 from rftheory.data import cells
 from rftheory.data.columns import Reading
 from rftheory.data.texts import BadCell, Texts, finite
@@ -45,13 +46,36 @@ def read(column: pd.Series, given: Reading, as_classes: bool | None) -> pd.Serie
     return texts.spread(texts.levels, np.nan, object)
 
 
-def as_given(labels: np.ndarray, column: pd.Series) -> np.ndarray:
-    """Class labels as the table has them: whole numbers as integers, and flags as flags."""
-    if labels.dtype.kind == "f":
+def as_given(labels: np.ndarray, column: pd.Series, is_text: bool) -> np.ndarray:
+    """Class labels as the table has them. In a text file, whole numbers are integers."""
+    if is_text and labels.dtype.kind == "f":
         return labels.astype(np.int64) if (labels % 1 == 0).all() else labels
     codes = pd.factorize(labels)[0]
     first = column.iloc[np.unique(codes, return_index=True)[1]].tolist()
-    return labels if any(isinstance(cell, str) for cell in first) else np.array(first)[codes]
+    if any(isinstance(cell, str) for cell in first):
+        return np.array([str(cell) for cell in first], object)[codes]
+    return np.array(first)[codes]
+
+
+def _key(label: object) -> str:
+    text = str(label).casefold()
+    return cells.likeness({"true": "1", "false": "0"}.get(text, text))
+
+
+def as_trained(y: pd.Series, trained: np.ndarray, origin: str) -> pd.Series:
+    """A second table's labels, spelled as the training rows spell them."""
+    classes, labels = pd.unique(trained), y.dropna().unique()
+    known = {_key(label): label for label in classes} | {label: label for label in classes}
+    spelled = {label: known.get(label, known.get(_key(label))) for label in labels}
+    new = [label for label, found in spelled.items() if found is None]
+    said = printable(
+        f"{origin}: the training rows have no class called {list(map(str, new))!s:.200}"
+    )
+    if new and len(new) == len(labels):
+        raise ValueError(f"{said}; spell the classes alike in both tables")
+    if new:
+        warnings.warn(f"{said}, so those rows count as wrong", stacklevel=5)
+    return y.map(spelled | dict(zip(new, new, strict=True)))
 
 
 def _are_amounts(texts: Texts) -> bool:

@@ -12,13 +12,14 @@ from rftheory.core.results import Floats
 from rftheory.core.spelling import argument
 
 DATE = re.compile(
-    r"(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\w{3,9}\.? \d\d?,? \d{4}"
-    r"|\d\d?[- ][a-zA-Z]{3,9}[- ]\d{2,4})([ T]\d\d?:\d\d.*)?"
+    r"([a-zA-Z]{3,9},? )?(\d{4}[-/]\d\d?|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    r"|\w{3,9}\.? \d\d?,? (\d\d:\d\d:\d\d )?\d{4}|\d\d?[- ][a-zA-Z]{3,9}[- ]\d{2,4})"
+    r"((,? |T)\d\d?:\d\d.*)?"
 )
 DURATION = re.compile(
     r"(?:(-?\d+) days?,? \+?)?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.I
 )
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)((?:[ T].*)?)")
+_YEAR_LAST = re.compile(r"(?:[a-zA-Z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d),?((?:[ T].*)?)")
 _WITH_OFFSET = re.compile(r":\d\d.*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$")
 _WORD = re.compile(r"[a-zA-Z]{2}")
 _FIRST_SHORT_YEAR = 69
@@ -27,7 +28,7 @@ _FIRST_SHORT_YEAR = 69
 
 def _year_first(text: str, day_first: bool | None) -> str:
     if not (found := _YEAR_LAST.fullmatch(text)):
-        return text
+        return text.replace(", ", " ")
     first, mark, second, year, time = found.groups()
     if day_first is None and mark != ".":
         raise ValueError(

@@ -129,6 +129,10 @@ class RowModel(SpectralModel):
         """Every output and extra, which one compiled program gives."""
         return evaluate(setting, [*self.outputs, *self.extras])
 
+    def is_extrapolated(self, setting: Setting) -> bool:
+        """Whether a planned model has more rows than the spectrum was taken from."""
+        return self.modes.has_intercept and bool(setting.arrays["samples"] > self.constants.rows)
+
     def specialised(self, names: Collection[str]) -> Model:
         is_covered = {"time", *self.design}.isdisjoint(names)
         return self if is_covered else self.plain.specialised(names)

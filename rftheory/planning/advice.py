@@ -40,6 +40,8 @@ def _scores(found: Mapping[str, Any], marked: Collection[str] = ()) -> str:
     """Those that are `marked` come from other fits than the rest."""
     if "accuracy" not in found:
         r2 = f" and an R² of {found['r2']:.3f}" if "r2" in found else ""
+        if (majority := found.get("majority_accuracy")) is not None:
+            r2 += f". No accuracy is predicted; the majority class scores {majority:.1%}"
         return f"an RMSE of {found['rmse']:.4g}{r2}"
     how = {name: ", by cross-validation" * (name in marked) for name in found}
     said = (
@@ -66,7 +68,10 @@ def promise(plan: "DataPlan") -> str:
         said = f"Measured on {plan.measured_on}, the recommended model has {_scores(found)}."
     else:
         scores = _scores(found, found["measured"])
-        said = f"On new rows drawn like these, the recommended model should reach {scores}."
+        said = (
+            "On new rows drawn like these, and on average over its random features, the "
+            f"recommended model should reach {scores}."
+        )
     parts = [said, *(_beside(other, found["squared_error"]) for other in plan.also_measured)]
     # scikit-learn's Ridge cannot stop early, so under a training budget no alpha gives this model.
     if not plan.training:

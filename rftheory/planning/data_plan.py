@@ -87,7 +87,7 @@ class DataPlan(Plan):
         model = self.estimator()
         losses = measuring.measure(
             held_out, model.budget, [model.k], [model.ridge, math.inf], model.time,
-            self.features or {}, self.seed,
+            self.features or {},
         )  # fmt: skip
         means = losses.mean(losses.sums[0])[0].tolist()
         return self._scores(*(dict(zip(measuring.METRICS, row, strict=True)) for row in means))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rftheory.core.spelling import argument
-from rftheory.data import leaks
+from rftheory.data import roles
 from rftheory.data.examples import Examples
 from rftheory.data.tables import TableExamples
 
@@ -139,12 +139,15 @@ def suggested(examples: TableExamples, seed: int) -> Iterator[tuple[str, str, He
             reading, values = examples.column(name)
         except ValueError:
             continue
-        if reading.kind == "date" and values.nunique() >= _FOLDS:
+        is_number = reading.kind == "number"
+        is_time = reading.kind == "date" or (is_number and roles.TIME.fullmatch(name))
+        if is_time and values.nunique() >= _FOLDS:
             dates.append(name)
-        elif reading.kind == "category" or leaks.IDENTIFIER.fullmatch(name):
+        elif reading.kind == "category" or (is_number and roles.may_name_groups(name, values)):
             counts = values[values != ""].value_counts()
             if len(counts) >= _MANY_NAMES and 2 * counts[counts > 1].sum() >= len(values):
                 names[name] = len(counts)
+    dates.sort(key=lambda name: examples.column(name)[0].kind != "date")
     for name in dates[:_COLUMNS_TRIED]:
         try:
             yield "order", name, by_order(examples, name, is_asked=False)

@@ -18,34 +18,32 @@ from rftheory.planning.estimators import RandomFeatureEnsemble
 from rftheory.planning.folds import Fold, HeldOut
 
 METRICS = ("total", "error", "balanced_error")
-_WORK, _FEWEST_DRAWS, _MOST_DRAWS, _PARTS = 1e10, 2, 6, 5
-_SETTINGS = 41
+_PARTS, _SETTINGS = 5, 41
 
 
 @dataclass(frozen=True)
 class Losses:
     sums: Floats
-    """(K, setting, draw of the features, metric, unit)"""
+    """(K, setting, metric, unit)"""
     rows: np.ndarray
     """In each unit."""
     parts: np.ndarray
     """Of each unit. A setting that is chosen on some parts is scored on another."""
 
     def mean(self, sums: Floats) -> tuple[Floats, Floats]:
-        """Over the draws and the units, with the standard error that the two give."""
-        by_draw, count = sums.sum(axis=-1) / self.rows.sum(), len(self.rows)
-        mean = by_draw.mean(axis=-2)
-        misses = (sums.mean(axis=-3) - mean[..., None] * self.rows) / self.rows.sum()
-        of_units = np.sum(misses**2, axis=-1) * count / (count - 1) if count > 1 else np.inf
-        return mean, np.sqrt(of_units + by_draw.var(axis=-2, ddof=1) / by_draw.shape[-2])
+        """Over the rows, with the standard error that the units' scatter gives."""
+        mean, count = sums.sum(axis=-1) / self.rows.sum(), len(self.rows)
+        misses = (sums - mean[..., None] * self.rows) / self.rows.sum()
+        error = np.sqrt(np.sum(misses**2, axis=-1) * count / max(count - 1, 1))
+        return mean, np.where(count > 1, error, np.inf)
 
     def best(self, is_allowed: np.ndarray, is_seen: Any = slice(None)) -> np.ndarray:
         """Each K's setting with the least squared error on these units."""
-        totals = self.sums[:, :, :, 0, is_seen].sum(axis=(2, 3))
+        totals = self.sums[:, :, 0, is_seen].sum(axis=2)
         return np.where(is_allowed, totals, np.inf).argmin(axis=1)
 
     def tuned(self, is_allowed: np.ndarray) -> Floats:
-        """(K, draw, metric, unit), where no unit helps to choose its own setting."""
+        """(K, metric, unit), where no unit helps to choose its own setting."""
         found, ks = np.empty_like(self.sums[:, 0]), np.arange(len(self.sums))
         for part in np.unique(self.parts):
             is_held = self.parts == part
@@ -72,14 +70,15 @@ def _rows_losses(outputs: Floats, y: Floats, weights: Floats) -> Floats:
 
 def measure(
     held_out: HeldOut, budget: int, ks: Sequence[int], ridges: Any, times: Any,
-    features: Mapping[str, Any], seed: int,
+    features: Mapping[str, Any],
 ) -> Losses:  # fmt: skip
-    """Every K at every setting, which is a pair from `ridges` and `times`."""
-    has_classes, rng = held_out.examples.has_classes, np.random.default_rng(seed)
+    """Every K at every setting, which is a pair from `ridges` and `times`.
+
+    The `features` include their seed, so these are the features of the model that is handed over.
+    """
+    has_classes = held_out.examples.has_classes
     classes = np.unique(held_out.examples.targets) if has_classes else None
     shares = pd.Series(held_out.targets.ravel()).value_counts(normalize=True)
-    work = sum(len(train) * budget * min(budget, len(train)) for train, *_ in held_out.splits)
-    draws = int(np.clip(_WORK / work, _FEWEST_DRAWS, _MOST_DRAWS))
     sums, rows = [], []
     for fold in held_out:
         (x, x_test), weights = _encoded(fold), np.zeros(len(fold.units))
@@ -88,12 +87,11 @@ def measure(
             weights = 1 / (len(shares) * shares.loc[y_test[:, 0]].to_numpy())
             y, y_test = (1.0 * (labels == classes) for labels in (y, y_test))
         in_unit, found = 1.0 * (fold.units[:, None] == np.unique(fold.units)), []
-        for k in np.repeat(ks, draws).tolist():
+        for k in ks:
             model = RandomFeatureEnsemble(budget, k, **features)
-            model.set_params(random_state=rng.integers(2**31))
             outputs = model.outputs_along(x, y, x_test, ridges, times)
             found.append(np.tensordot(_rows_losses(outputs, y_test, weights), in_unit, (0, 0)))
-        sums.append(np.reshape(found, (len(ks), draws, *found[0].shape)).swapaxes(1, 2))
+        sums.append(np.array(found))
         rows.append(in_unit.sum(axis=0))
     parts = np.repeat(np.arange(len(rows)), [len(units) for units in rows])
     parts = parts if len(rows) > 1 else np.arange(len(parts)) % _PARTS
@@ -112,7 +110,7 @@ def _ridge_unit(x: np.ndarray, features: Mapping[str, Any]) -> float:
 
 def splits(
     held_out: HeldOut, x: np.ndarray, budget: int, max_k: int, ridge: float, time: float,
-    features: Mapping[str, Any], seed: int,
+    features: Mapping[str, Any],
 ) -> tuple[pd.DataFrame, Floats]:  # fmt: skip
     """The table of a `Plan`, and the `METRICS` of guessing the mean. `x` is every row, encoded."""
     most, unit = min(budget, max_k), _ridge_unit(x, features)
@@ -128,7 +126,7 @@ def splits(
         is_allowed = values >= least_ridge(unit, budget // ks, np.array(len(x)))[:, None]
     ridges, times = ({"ridge": ridge, "time": time} | {name: values}).values()
     is_allowed[:, -1] = False
-    losses = measure(held_out, budget, ks.tolist(), ridges, times, features, seed)
+    losses = measure(held_out, budget, ks.tolist(), ridges, times, features)
     given, tuned, best = losses.sums[:, -1], losses.tuned(is_allowed), losses.best(is_allowed)
     # Where tuning loses to guessing the mean on the parts that it did not see, that guess is best.
     is_futile = losses.mean(tuned)[0][:, 0] >= losses.mean(losses.sums[:, 0])[0][:, 0]

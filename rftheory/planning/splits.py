@@ -11,15 +11,28 @@ from rftheory.analysis.search import HIGH, LOW
 from rftheory.core.comparison import fall
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Setting
+from rftheory.models.real_rows import RowModel
 
 MOST_K = 10_000
 # Training costs far more than a ridge fit, so fewer K and fewer stopping points are tried.
 _EVERY_K_TO, _LARGER_KS, _STOPS = 16, 16, 128
+_RIDGE_STEPS = np.append(np.logspace(0, 14, 113), np.inf)
 
 
 def tuned_name(given: Collection[str]) -> str:
     """Under a training budget a plan tunes when to stop, and otherwise it tunes the ridge."""
     return next(name for name in ("iterations", "time", "ridge") if name in {*given, "ridge"})
+
+
+def _safest_ridge(given: Setting, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Past the spectrum's rows, the least predicted error may be a dip that is within its doubt.
+
+    So each ridge is judged by its error plus that doubt.
+    """
+    curves = given.rows(slice(None)).with_arrays(ridge=(ridges := low[:, None] * _RIDGE_STEPS))
+    found = evaluate(curves, ["total", "unlike_rows"])
+    best = (found["total"] * (1 + found["unlike_rows"] / 2)).argmin(axis=1)
+    return ridges[np.arange(len(low)), best], np.isin(best, [0, len(_RIDGE_STEPS) - 1])
 
 
 def _best(given: Setting, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -34,6 +47,8 @@ def _best(given: Setting, name: str) -> tuple[np.ndarray, np.ndarray]:
         return best, np.isin(best, stops[[0, -1]])
     free = replace(given, arrays={n: v for n, v in given.arrays.items() if n != name})
     low, high = given.model.trusted_range(name, free)
+    if isinstance(model := given.model, RowModel) and model.is_extrapolated(given):
+        return _safest_ridge(given, np.asarray(low))
     high = given.arrays[name] if name == "time" else high
     best = optima.minima(given.with_arrays(**{LOW: low, HIGH: high}), name)[0]
     return best, (best == low) | (best == high)

@@ -49,11 +49,11 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
     ax.axhline(
         table.tuned_total[1], color="grey", linewidth=0.8, linestyle="--", label="one tuned model"
     )
+    style.count_axis(ax, style.LABELS["k"])
+    ax.set_xticks([k for k in ax.get_xticks() if k % 1 == 0 and 1 <= k <= table.index[-1]])
     is_wide = table.total.max() > 10 * table.tuned_total.min() > 0
     ax.set(
-        xscale="log",
         yscale="log" if is_wide else "linear",
-        xlabel=style.LABELS["k"],
         ylabel="measured test error" if plan.measured_on else "test error",
     )
     ax.set_title(

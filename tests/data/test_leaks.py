@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rftheory as rf
-from rftheory.data import copies, leaks
+from rftheory.data import copies, roles, totals
 
 ROWS = 120
 
@@ -30,13 +30,22 @@ def serial_numbers():
         ("ticket", "with gaps"): np.cumsum(rng.integers(1, 9, ROWS)),
         ("ticket", "with wide gaps, falling"): -np.cumsum(rng.integers(1, 10**4, ROWS)),
         ("ticket", "in two blocks"): np.arange(ROWS) + 5000 * (np.arange(ROWS) > 60),
+        ("ticket", "with one used twice"): np.arange(ROWS) - (np.arange(ROWS) == 40),
+        ("line", "of two files"): np.arange(ROWS) % 60,
+        ("record", "shuffled, with wide gaps"): rng.permutation(
+            np.cumsum(rng.integers(1, 999, ROWS))
+        ),
+        ("ticket", "in two sparse blocks"): np.cumsum(rng.integers(1, 99, ROWS))
+        + 10**5 * (np.arange(ROWS) > 60),
         ("n", "shuffled"): rng.permutation(ROWS),
         ("n", "with a blank"): np.where(np.arange(ROWS) == 7, np.nan, np.arange(ROWS)),
     }
 
 
 @pytest.mark.parametrize("case", serial_numbers(), ids=" ".join)
-def test_row_numbers_are_left_out_and_named_unless_kept(table, case):
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_row_numbers_are_left_out_and_named_unless_kept(table, case, is_sorted):
+    table = table.sort_values("y") if is_sorted else table
     name, numbered = case[0], table.assign(**{case[0]: serial_numbers()[case]})
     with pytest.warns(UserWarning, match=rf"numbers the rows.*keep=\['{name}'\]"):
         data = rf.load_data(numbered, target="y")
@@ -55,7 +64,27 @@ def test_whole_measurements_are_not_row_numbers(seed):
         np.sort(rng.integers(18, 90, 300)),
         np.arange(300) % 24,
     ):
-        assert not leaks.numbers_the_rows("a", values.astype(float))
+        assert not roles.numbers_the_rows(
+            "a", values.astype(float), pd.Series(rng.random(len(values)))
+        )
+
+
+def real_inputs():
+    rng = np.random.default_rng(2)
+    return {
+        "price": np.sort(rng.integers(10**5, 10**6, ROWS)),
+        "PAID": rng.integers(10**5, 10**6, ROWS),
+        "stamp": 1_700_000_000 + 3600 * np.arange(ROWS),
+        "year": 1900 + np.arange(ROWS),
+        "temperature": 300 + 5 * rng.permutation(ROWS),
+    }
+
+
+@pytest.mark.parametrize("name", real_inputs())
+def test_an_input_that_looks_like_a_numbering_is_kept_if_the_target_follows_it(table, name):
+    values = real_inputs()[name]
+    rows = table.assign(**{name: values, "y": table.y + 9 * np.sin(6 * values / np.ptp(values))})
+    assert rf.load_data(rows, target="y").columns[name] == "numbers"
 
 
 def test_a_curves_only_input_is_kept(table):
@@ -75,12 +104,20 @@ def test_a_row_of_totals_is_left_out_and_named(table, tmp_path, label, place):
     assert rows_of(rf.load_data(path, target="y", keep_totals=True, ignore="day")) == ROWS + 1
 
 
-def test_subtotals_go_with_the_grand_total(table):
+@pytest.mark.parametrize("form", ["{} total", "{}"])
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("dtype", [None, str])
+def test_subtotals_go_with_the_grand_total(table, form, side, dtype):
     table = table.assign(region=np.repeat(["north", "south", "west"], ROWS // 3))
+
+    def total(name, rows):
+        return pd.DataFrame([rows[[*"aby"]].sum()]).assign(region=form.format(name))
+
     parts = []
-    for name, rows in (*table.groupby("region"), ("Grand", table)):
-        parts += [rows] * (name != "Grand")
-        parts.append(pd.DataFrame([rows[[*"aby"]].sum()]).assign(region=f"{name} total"))
+    for name, rows in table.groupby("region"):
+        parts += [rows, total(name, rows)][::side]
+    parts.insert(len(parts) if side == 1 else 0, total("Grand", table))
+    parts = [part.astype(dtype or part.dtypes) for part in parts]
     with pytest.warns(UserWarning, match="4 rows of totals"):
         data = rf.load_data(pd.concat(parts), target="y")
     assert data.digest == rf.load_data(table, target="y").digest
@@ -91,10 +128,13 @@ def test_large_rows_and_the_word_total_are_no_totals(table):
     operations = table.assign(kind=np.resize(["total hip", "partial hip"], ROWS))
     centred, outlier = table - table.mean(), pd.concat([table, 40 * table[:1]])
     for frame in (doubling, operations, centred, outlier):
-        assert not leaks.totals(frame, "y").any()
+        assert not totals.rows_of_totals(frame, "y").any()
 
 
-@pytest.mark.parametrize("beside", [{}, {"id": range(3 * ROWS)}, {"id": np.tile(range(ROWS), 3)}])
+@pytest.mark.parametrize("beside", [
+    {}, {"id": range(3 * ROWS)}, {"id": np.tile(range(ROWS), 3)},
+    {"key": [None, None, *(f"k{n}" for n in range(3 * ROWS - 2))]},
+])  # fmt: skip
 def test_copies_count_once_even_under_their_own_row_numbers(table, beside):
     tripled = pd.concat([table] * 3, ignore_index=True).assign(**beside)
     with pytest.warns(UserWarning) as caught:
@@ -107,7 +147,15 @@ def test_copies_count_once_even_under_their_own_row_numbers(table, beside):
 def drawn_independently(kind, rng, rows):
     levels = rng.integers(5, size=(rows, 4))
     x = rng.normal(size=(rows, 1)).round(2)
+    products, count = (
+        rng.uniform(1, 99, (100, 2)).round(2)[rng.integers(100, size=rows)],
+        rng.geometric(0.5, rows),
+    )
+    people = rng.integers([18, 0], [78, 2], (rows, 2))
+    activity = rng.lognormal(3, 1, (rows, 4)).round(1) * (rng.random((rows, 1)) < 0.7)
     return {
+        "orders": (np.column_stack([products, count]), products[:, 0] * count),
+        "inactive customers": (np.hstack([people, activity[:, 1:]]), activity[:, 0]),
         "discrete, noisy": (levels[:, :3], (levels[:, 0] + rng.normal(size=rows)).round(1)),
         "discrete, exact": (levels, np.sin(levels @ [1, 2.3, 0.7, 5.1])),
         "discrete, classes": (levels, rng.integers(2, size=rows)),
@@ -123,7 +171,8 @@ def drawn_independently(kind, rng, rows):
 @pytest.mark.parametrize("rows", [100, 500, 5000])
 @pytest.mark.parametrize("kind", [
     "discrete, noisy", "discrete, exact", "discrete, classes", "rare flags", "redundant", "dummies",
-    "one rounded input, exact", "one rounded input, noisy", "mostly zero target",
+    "one rounded input, exact", "one rounded input, noisy", "mostly zero target", "orders",
+    "inactive customers",
 ])  # fmt: skip
 def test_rows_that_repeat_by_chance_are_all_kept(kind, rows):
     for seed in range(10):

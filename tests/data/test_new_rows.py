@@ -27,7 +27,19 @@ def saved_and_read(frame):
 
 
 @pytest.mark.parametrize(
-    "form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d-%m-%y %H:%M", "%m/%d/%Y %I:%M %p", "%d %b %Y"]
+    "form",
+    [
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%y",
+        "%d-%m-%y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%d %b %Y",
+        "%d/%m/%Y, %H:%M",
+        "%Y.%m.%d",
+        "%a %b %d %H:%M:%S %Y",
+        "%A, %d %B %Y",
+    ],
 )
 def test_dates_are_read_alike_one_row_at_a_time(form):
     days = pd.date_range("2021-01-02", periods=ROWS, freq="5D")
@@ -127,6 +139,26 @@ def test_a_category_that_pandas_reads_as_missing_stays_itself(levels, options):
         data = load(trained, **options)
         np.testing.assert_allclose(data.encode(saved_and_read(rows)), data.encode(rows), atol=1e-12)
         assert data.x.shape[1] == 3
+
+
+@pytest.mark.parametrize("dtype", ["category", "timestamp[ns][pyarrow]", "date32[pyarrow]"])
+def test_every_type_of_date_is_a_date(dtype):
+    rows = table(
+        day=pd.date_range("2021-01-02", periods=ROWS), spent=pd.to_timedelta(range(ROWS), "h")
+    )
+    typed = rows.astype({"day": dtype, "spent": "duration[ns][pyarrow]"})
+    np.testing.assert_allclose(load(typed).x, load(rows).x, atol=1e-9)
+    assert typed.day.dtype == dtype
+
+
+def test_two_rows_of_names_are_joined():
+    rows = table().set_axis(pd.MultiIndex.from_tuples([("a", "mean"), ("y", "")]), axis=1)
+    assert list(load(rows).columns) == ["a mean"]
+
+
+def test_a_first_missing_value_is_named():
+    with pytest.warns(rf.PredictionWarning, match="'a' has missing values"):
+        load(table()).encode(table().assign(a=np.nan))
 
 
 def test_an_unseen_level_is_named():

@@ -89,7 +89,10 @@ def test_one_input_can_give_a_curve():
     assert squared_error(rf.plan(rows[:ROWS], "y", 120).model(), rows[ROWS:]) ** 0.5 < 0.15
 
 
-@pytest.mark.parametrize("labels", [("ok", "fault"), (0, 1), (False, True), (1.5, 0.5)])
+@pytest.mark.parametrize(
+    "labels",
+    [("ok", "fault"), (0, 1), (False, True), (1.5, 0.5), ("01", "02"), (" <=50K", " >50K")],
+)
 def test_two_values_are_classes_and_come_back_as_they_were(labels):
     plan, fresh = rf.plan(faults(ROWS, 0, labels), "y", max_k=2), faults(5000, 1, labels)
     found, predicted = plan.recommended, plan.model().predict(fresh)
@@ -161,9 +164,8 @@ def test_later_rows_are_measured_whatever_the_files_order():
     rows = drifting()
     naive = rf.plan(rows.sample(frac=1, random_state=0), "y", 100, max_k=2)
     (beside,) = naive.also_measured
-    models = (naive.model().set_params(predict__random_state=seed) for seed in range(10))
-    refits = [squared_error(model.fit(rows[:240], rows.y[:240]), rows[240:]) for model in models]
-    assert beside["squared_error"] == pytest.approx(np.mean(refits), rel=0.35)
+    refitted = naive.model().fit(rows[:240], rows.y[:240])
+    assert beside["squared_error"] == pytest.approx(squared_error(refitted, rows[240:]), rel=1e-6)
     plans = [rf.plan(table, "y", 100, order="day", max_k=2) for table in (rows, rows[::-1])]
     np.testing.assert_allclose(plans[0].table.total, plans[1].table.total, rtol=1e-6)
     assert plans[0].recommended["squared_error"] > 3 * naive.recommended["squared_error"]
@@ -173,9 +175,9 @@ def test_later_rows_are_measured_whatever_the_files_order():
 @pytest.mark.parametrize("budget", [{}, {"time": 3000, "ridge": 0}])
 def test_a_test_table_is_scored_as_the_model_scores_it(budget):
     test = flats(600, 1).assign(price=lambda rows: rows.price + 20)
-    plan = rf.plan(flats(ROWS), "price", 100, test=test, max_k=4, **budget)
+    plan = rf.plan(flats(ROWS), "price", 12, test=test, max_k=4, **budget)
     measured = squared_error(plan.model(), test, "price")
-    assert plan.recommended["squared_error"] == pytest.approx(measured, rel=0.1)
+    assert plan.recommended["squared_error"] == pytest.approx(measured, rel=0.02)
     assert measured > 20**2 * 0.9
 
 
@@ -193,6 +195,37 @@ def test_a_class_that_only_the_test_rows_have_is_wrong():
     test.loc[:99, "y"] = "new"
     plan = rf.plan(faults(ROWS), "y", 50, test=test, max_k=1)
     assert plan.recommended["accuracy"] == pytest.approx(plan.model().score(test, test.y), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested"),
+    [(("no", "yes"), ("No", "YES")), ((False, True), (0, 1)), ((0, 1), ("0", "1"))],
+)
+def test_test_labels_are_matched_to_the_training_rows(trained, tested):
+    rows = faults(100, 0, trained)
+    ours, alike = (rf.plan(rows, "y", test=faults(100, 1, v), max_k=1) for v in (tested, trained))
+    assert ours.recommended == alike.recommended
+    with pytest.raises(ValueError, match="no class called"):
+        rf.plan(rows, "y", test=faults(100, 1, (7, 8)))
+
+
+def test_test_rows_that_were_trained_on_do_not_count():
+    rows, fresh = flats(100), flats(100, 1)
+    mixed, clean = (
+        rf.plan(rows, "price", test=t, max_k=1) for t in (pd.concat([rows, fresh]), fresh)
+    )
+    assert mixed.recommended == clean.recommended
+    with pytest.raises(ValueError, match="copy of a training row"):
+        rf.plan(rows, "price", test=rows)
+
+
+def test_numbers_can_name_groups_and_times():
+    rows = sites(30).assign(site=np.arange(ROWS) // 10 * 7 % 31, year=np.arange(ROWS) % 10 + 2000)
+    found = rf.plan(rows.rename(columns={"site": "lab"}), "y", max_k=1).also_measured
+    assert [(entry["option"], entry["column"]) for entry in found] == [
+        ("order", "year"),
+        ("groups", "lab"),
+    ]
 
 
 def test_images_are_taken_raw():

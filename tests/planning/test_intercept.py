@@ -83,3 +83,15 @@ def test_sparse_weighted_members_are_scikit_learns_weighted_ridge(budget):
 def test_the_classifier_takes_the_one_hot_targets_of_load_data():
     data = rf.load_data("wine")
     assert rf.RandomFeatureClassifier(100).fit(data.x, data.y).score(data.x_test, data.y_test) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_past_its_rows_a_plan_does_not_trust_a_dip_at_a_small_ridge(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.normal(size=(400, 6)).round()
+    x = kinds[rng.zipf(1.2, 20_000) % 400]
+    y = 0.3 * x[:, 0] + rng.lognormal(size=len(x))
+    x, x_test, y, y_test = x[:6000], x[6000:], y[:6000], y[6000:]
+    plan = rf.Spectrum.from_data(x, y, max_samples=300).plan(150, 6000, max_k=1)
+    measured = np.mean((plan.estimator().fit(x, y).predict(x_test) - y_test) ** 2) / y_test.var()
+    assert plan.table.tuned_total[1] / y.var() == pytest.approx(measured, abs=0.015)
