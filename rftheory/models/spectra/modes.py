@@ -146,11 +146,11 @@ class Modes:
             names=[str(name) for name in getattr(x, "columns", ())],
         )  # fmt: skip
         rows = diagonalised(inputs, targets)
-        found = cls.of_rows(rows.found(has_intercept=False), resolved)
-        if (is_copy := copies.unexplained(list(inputs.T), list(targets.T))).any():
-            caution(f"{is_copy.sum():,} rows copy another whole, and a plan counts each row once")
-            rows = diagonalised(inputs[~is_copy], targets[~is_copy])
-        return found._beside(rows)
+        if not (is_copy := copies.unexplained(list(inputs.T), list(targets.T))).any():
+            return cls._of_both(rows.found([False, True]), resolved)
+        caution(f"{is_copy.sum():,} rows copy another whole, and a plan counts each row once")
+        distinct = diagonalised(inputs[~is_copy], targets[~is_copy])
+        return cls._of_both(rows.found([False]) + distinct.found([True]), resolved)
 
     @classmethod
     def from_kernel(
@@ -163,7 +163,7 @@ class Modes:
         """
         dimension = checks.positive("input_dim", input_dim)
         rows = samples.of_kernel(kernel, y, dimension, max_samples, seed)
-        return cls.of_rows(rows.found(has_intercept=False))._beside(rows)
+        return cls._of_both(rows.found([False, True]))
 
     @classmethod
     def of_rows(cls, found: samples.Found, features: Activation | None = None) -> Self:
@@ -181,12 +181,14 @@ class Modes:
         vars(found).update(Sample(rows, outputs, activation, scatter, cautions, *others)._asdict())
         return found
 
-    def _beside(self, rows: samples.Diagonalised) -> Self:
-        """With the spectrum that plans use, once the user has been told of any doubts."""
-        for note in self.cautions:
+    @classmethod
+    def _of_both(cls, found: list[samples.Found], features: Activation | None = None) -> Self:
+        """The paper's model, which carries the one with an intercept."""
+        spectrum, planned = (cls.of_rows(each, features) for each in found)
+        vars(spectrum)["with_intercept"] = planned
+        for note in spectrum.cautions:
             caution(note)
-        vars(self)["with_intercept"] = self.of_rows(rows.found(has_intercept=True), self.features)
-        return self
+        return spectrum
 
     def _estimator_arguments(self) -> dict[str, Any] | None:
         """What makes an estimator the model of this spectrum, if its features are known."""

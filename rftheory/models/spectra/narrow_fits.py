@@ -4,7 +4,7 @@ On the M rows, exact leave-one-out shows the effect of features that are far fro
 fewer or more rows show how far the step from M rows to N is off.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,8 @@ class Rows:
     weights: Floats
     trace: float
     has_classes: bool
-    has_intercept: bool
+    intercepts: Sequence[bool]
+    """For each kind of model to measure, whether it has an intercept. They share their fits."""
     rng: np.random.Generator
 
     def _residuals(self, y: Floats, train: np.ndarray, width: int, count: int) -> Floats:
@@ -54,14 +55,19 @@ class Rows:
         found[..., inside] /= np.maximum(1 - leverages, 1e-12)[:, :, None]
         return found
 
-    def _fitted(self, train: np.ndarray, width: int, count: int) -> tuple[Floats, Floats]:
-        """The residuals, and those with the intercept held fixed, by which classes are told."""
-        if not self.has_intercept:
-            return (self._residuals(self.y, train, width, count),) * 2
-        y = self.y - self.y[train].mean(axis=0)
+    def _fitted(self, train: np.ndarray, width: int, count: int) -> Iterator[tuple[Floats, Floats]]:
+        """The residuals, and those with any intercept held fixed, by which classes are told.
+
+        A fit is linear in its targets, so those of the centred target and a constant give them all.
+        """
+        y = self.y - (mean := self.y[train].mean(axis=0))
         found = self._residuals(np.column_stack([y, np.ones(len(y))]), train, width, count)
+        centred, constant = found[:, :, :-1], found[:, :, -1:]
         shifts = y[self.scored].T * np.isin(self.scored, train) / (len(train) - 1)
-        return found[:, :, :-1] + shifts * found[:, :, -1:], found[:, :, :-1]
+        for has_intercept in self.intercepts:
+            residuals = constant * (shifts if has_intercept else mean[:, None])
+            residuals += centred
+            yield residuals, centred if has_intercept else residuals
 
     def _error_rate(self, residuals: Floats) -> Floats:
         """A tie, as between the zeros of a dead feature, goes to the first class."""
@@ -73,7 +79,11 @@ class Rows:
         return 1 - is_right.mean(axis=0) @ self.weights / self.weights.sum()
 
     def _group(self, samples: int, pool: np.ndarray, width: int, count: int) -> Floats:
-        residuals, held = self._fitted(self.rng.choice(pool, samples, replace=False), width, count)
+        fits = self._fitted(self.rng.choice(pool, samples, replace=False), width, count)
+        return np.array([self._errors(*residuals) for residuals in fits])
+
+    def _errors(self, residuals: Floats, held: Floats) -> Floats:
+        count = len(residuals)
         shares, mean = self.weights / self.weights.sum(), residuals.mean(axis=0)
         own = np.einsum("mjcr,mjcr->jr", residuals, residuals) @ shares / count
         shared = (count * np.einsum("jcr,jcr->jr", mean, mean) @ shares - own) / (count - 1)
@@ -89,7 +99,7 @@ class Rows:
         return width * (per_feature + 4 * samples * width) + 6 * _PASS * rows * outputs
 
     def measured(self, samples: int, pool: np.ndarray, width: int, count: int = _GROUP) -> Floats:
-        """(penalty, `QUANTITIES`). Groups are added until the mean error is known to 1%."""
+        """(model, penalty, `QUANTITIES`). Groups are added until the first is known to 1%."""
         groups: list[Floats] = []
         most = np.clip(_BUDGET / (count * self._cost(samples, width)), _FEWEST_GROUPS, _MOST_GROUPS)
         while len(groups) < most:
@@ -98,12 +108,12 @@ class Rows:
                 mean, error = np.mean(groups, 0), np.std(groups, 0, ddof=1) / np.sqrt(len(groups))
                 # A few training sets can agree by chance, which many members cannot.
                 is_enough = len(groups) >= 3 * _FEWEST_GROUPS or samples == len(pool)
-                if is_enough and np.median(error[:, 0] - _ENOUGH * mean[:, 0]) <= 0:
+                if is_enough and np.median(error[0, :, 0] - _ENOUGH * mean[0, :, 0]) <= 0:
                     break
-        return np.hstack([mean, error])
+        return np.dstack([mean, error])
 
     def on_own_rows(self) -> Floats:
-        """(width, penalty, quantity), for rows that are the M rows alone."""
+        """(width, model, penalty, quantity), for rows that are the M rows alone."""
         rows, found = len(self.scored), []
         for width in WIDTHS[max(rows / 2, 16) >= WIDTHS].tolist():
             # More members in a group give more pairs, which the narrowest need.
@@ -112,8 +122,10 @@ class Rows:
         return np.array(found)
 
     def resized(self, sizes: Floats, rows: int) -> Floats:
-        """(size, width, penalty, quantity). It is zero where nothing was measured."""
-        found = np.zeros((len(sizes), len(RESIZED_WIDTHS), len(MEASURED), QUANTITIES))
+        """(size, width, model, penalty, quantity). It is zero where nothing was measured."""
+        found = np.zeros(
+            (*map(len, (sizes, RESIZED_WIDTHS, self.intercepts, MEASURED)), QUANTITIES)
+        )
         for level, samples in enumerate(map(int, sizes)):
             if samples < 4 or samples == rows == len(self.y) or samples > len(self.y):
                 continue

@@ -65,32 +65,40 @@ class Diagonalised:
     weight_variance: float = 1.0
     has_bias: bool = False
 
-    def _corrections(self, fits: KernelFits, has_intercept: bool) -> RowSums | None:
-        if (others := self.others) is None:
-            return None
-        y, taken = self.y, self.taken
-        sums = row_sums.tabulate(fits, y, taken, others, self.bands(others.index), has_intercept)
+    def _with_narrow_fits(self, tables: list[RowSums], others: Others) -> list[RowSums]:
         if self.features is None:
-            return sums
+            return tables
         own = narrow_fits.Rows(
-            self.features, int(self.input_dim), y, taken, np.ones(len(taken)), fits.trace,
-            sums.has_classes, has_intercept, self.rng,
+            self.features, int(self.input_dim), self.y, self.taken, np.ones(len(self.taken)),
+            self.fits.trace, tables[0].has_classes, [bool(sums.rows_of_mean) for sums in tables],
+            self.rng,
         )  # fmt: skip
         every = replace(
             own,
-            scored=np.append(taken, others.index),
+            scored=np.append(self.taken, others.index),
             weights=np.append(own.weights, others.weights),
         )
-        sizes = narrow_fits.sizes(len(taken), len(y))
-        return replace(
-            sums, narrow=own.on_own_rows(), sizes=sizes, resized=every.resized(sizes, len(taken))
-        )
+        sizes = narrow_fits.sizes(len(self.taken), len(self.y))
+        narrow, resized = own.on_own_rows(), every.resized(sizes, len(self.taken))
+        return [
+            replace(sums, narrow=narrow[:, model], sizes=sizes, resized=resized[:, :, model])
+            for model, sums in enumerate(tables)
+        ]
 
-    def found(self, has_intercept: bool) -> Found:
-        """With an intercept, the kernel fits what the target's mean leaves."""
-        y = self.y - has_intercept * self.y.mean(axis=0)
-        fits = replace(self.fits, y=y[self.taken])
-        sums, rows = self._corrections(fits, has_intercept), len(self.taken)
+    def found(self, intercepts: Sequence[bool]) -> list[Found]:
+        """For each kind of model. With an intercept, the kernel fits what the mean leaves."""
+        y, taken, others = self.y, self.taken, self.others
+        fits = [replace(self.fits, y=y[taken] - flag * y.mean(axis=0)) for flag in intercepts]
+        tables: Sequence[RowSums | None] = [None] * len(fits)
+        if others is not None:
+            tables = self._with_narrow_fits([
+                row_sums.tabulate(own, y, taken, others, self.bands(others.index), flag)
+                for own, flag in zip(fits, intercepts, strict=True)
+            ], others)  # fmt: skip
+        return list(map(self._found, fits, tables, intercepts))
+
+    def _found(self, fits: KernelFits, sums: RowSums | None, has_intercept: bool) -> Found:
+        y, rows = self.y - has_intercept * self.y.mean(axis=0), len(self.taken)
         powers = fits.powers / rows
         if sums is not None and rows < len(y):
             # All the rows tell the target's size, which M of them may miss if it is skewed.
