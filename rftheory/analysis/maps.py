@@ -10,7 +10,7 @@ import numpy as np
 from rftheory._version import __version__
 from rftheory.analysis import optima
 from rftheory.analysis.values import checked_model
-from rftheory.core import checks, evaluation, files
+from rftheory.core import checks, evaluation, files, spreadsheets
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import TABLE, Output, Parameter
 
@@ -126,10 +126,8 @@ def _write_csv(dataset: "xr.Dataset", path: Path) -> None:
     table = (dataset if dataset.sizes else dataset.expand_dims("cell")).to_dataframe().reset_index()
     table = table[[*dataset.coords, *dataset.data_vars]]
     for name, value in dataset.attrs.items():
-        # A spreadsheet would run an activation named "-z**2" or "=…" as a formula.
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        table[name] = f"'{value}" if is_formula else value
-    table.to_csv(path, index=False)
+        table[name] = value
+    spreadsheets.inert(table).to_csv(path, index=False)
 
 
 def load_map(path: str | os.PathLike[str]) -> "xr.Dataset":

@@ -30,6 +30,6 @@ def figures(
     for number, destination in destinations.items():
         output.write_figure(FIGURES[number](), destination)
     names = [str(destination) for destination in destinations.values()]
-    print(
+    output.say(
         output.as_json({"files": names}) if json else "\n".join(f"wrote {name}" for name in names)
     )

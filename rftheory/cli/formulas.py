@@ -110,4 +110,4 @@ def derive(
         text = (parts if destination else shown).latex() if ".tex" in formats else repr(shown)
     if destination:
         output.write_text(text, destination)
-    print(f"wrote {destination}" if destination and not json else text)
+    output.say(f"wrote {destination}" if destination and not json else text)

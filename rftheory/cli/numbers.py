@@ -21,6 +21,7 @@ from rftheory.core.spelling import as_option
 from rftheory.models.steps import STEP_PARAMETERS
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 DATA_SUFFIXES = (".nc", ".csv", ".json")
@@ -152,16 +153,16 @@ class ModelCommands:
         if destination:
             _write(model, point, destination)
         if json:
-            print(output.as_json(_document(model, point)))
+            output.say(output.as_json(_document(model, point)))
             return
-        print(_describe(model, point))
+        output.say(_describe(model, point))
         shown = [
             *model.outputs,
             *extras,
             *(() if model.bind(given).is_single else model.comparisons),
         ]
         for name in shown + [f"{name}_se" for name in shown if f"{name}_se" in point]:
-            print(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
+            output.say(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
 
     def phase_map(
         self,
@@ -228,12 +229,14 @@ class ModelCommands:
         for path in sorted(destinations, key=lambda path: path.suffix.lower() in DATA_SUFFIXES):
             _write(model, grid, path, quantity, limit, cmap)
         if table:
-            output.write_text(_as_csv(curves, list(map(str, grid.sizes))), table)
+            output.write_csv(_as_table(curves, list(map(str, grid.sizes))), table)
             destinations.append(table)
         if json:
-            print(output.as_json(_document(model, grid)))
+            output.say(output.as_json(_document(model, grid)))
         else:
-            print(_describe(model, grid), *(f"wrote {path}" for path in destinations), sep="\n")
+            output.say(
+                _describe(model, grid), *(f"wrote {path}" for path in destinations), sep="\n"
+            )
 
 
 BUILT_IN = ModelCommands(
@@ -268,12 +271,11 @@ def _document(model: Model, grid: "xr.Dataset") -> dict[str, Any]:
     return {**grid.attrs, **_choices(model, grid), "axes": list(grid.sizes), **arrays}
 
 
-def _as_csv(curves: list[Any], axes: list[str]) -> str:
+def _as_table(curves: list[Any], axes: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     numbered = [curve.assign(curve=number) for number, curve in enumerate(curves)]
-    table = pd.concat(numbered) if curves else pd.DataFrame(columns=[*axes, "curve"])
-    return table.assign(format_version=1).to_csv(index=False, lineterminator="\n").rstrip()
+    return pd.concat(numbered) if curves else pd.DataFrame(columns=[*axes, "curve"])
 
 
 def _write(

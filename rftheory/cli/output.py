@@ -7,13 +7,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rftheory.core import files
+from rftheory.core import files, spreadsheets
+from rftheory.core.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def say(*parts: str, sep: str = " ", flush: bool = False) -> None:
+    """Print without the escapes that a name in a user's file, or the file's own name, may hold."""
+    print(printable(sep.join(parts)), flush=flush)
 
 
 def as_json(document: Any) -> str:
@@ -38,6 +44,11 @@ def write_text(text: str, destination: Path) -> None:
     files.write(destination, f"{text}\n".encode(errors="backslashreplace"))
 
 
+def write_csv(table: "pd.DataFrame", destination: Path) -> None:
+    safe = spreadsheets.inert(table.assign(format_version=1))
+    write_text(safe.to_csv(index=False, lineterminator="\n").rstrip(), destination)
+
+
 def write_figure(figure: "Figure", destination: Path) -> None:
     import matplotlib
 
@@ -55,7 +66,6 @@ def write_each(
         if destination.suffix.lower() == ".json":
             write_text(as_json(document), destination)
         elif destination.suffix.lower() == ".csv":
-            text = table.assign(format_version=1).to_csv(lineterminator="\n")
-            write_text(text.rstrip(), destination)
+            write_csv(table.reset_index(), destination)
         else:
             write_figure(draw(), destination)

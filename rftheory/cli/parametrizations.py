@@ -76,7 +76,7 @@ def abc(
     as_json = output.as_json({"format_version": 1, **document})
     if destination:
         output.write_text(as_json if destination.suffix.lower() == ".json" else text, destination)
-    print(as_json if json else text)
+    output.say(as_json if json else text)
 
 
 def _document(parametrization: "rf.Parametrization") -> dict[str, Any]:

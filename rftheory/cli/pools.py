@@ -116,7 +116,9 @@ def pools(
 
     output.write_each(destinations, document, found.table.set_index("metric"), figure)
     if json:
-        print(output.as_json(document))
+        output.say(output.as_json(document))
     else:
         written = [f"wrote {path}" for path in destinations]
-        print(repr(found), *map(found.forecast_in_words, budgets), "\n".join(written), sep="\n\n")
+        output.say(
+            repr(found), *map(found.forecast_in_words, budgets), "\n".join(written), sep="\n\n"
+        )

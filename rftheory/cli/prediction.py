@@ -202,7 +202,9 @@ def predict(
         document["python"] = _as_python(data, arguments)
         parts.append(f"This fits it, as a pipeline that takes raw rows:\n  {document['python']}")
     if not json:
-        print(*parts, *(wrapped(f"Caution: {note}.") for note in notes), sep="\n\n", flush=True)
+        output.say(
+            *parts, *(wrapped(f"Caution: {note}.") for note in notes), sep="\n\n", flush=True
+        )
     checked = None
     if check:
         from rftheory.validation.judging.spot_check import check_plan
@@ -211,7 +213,7 @@ def predict(
         document["check"] = checked.to_dict("records")
         if not json:
             said = f"Cross-validated {trials} times, with N = {checked.samples[0]:,}."
-            print(f"\n{said} χ is the gain over K = 1.\n{_check_table(checked, plan.tuned)}")
+            output.say(f"\n{said} χ is the gain over K = 1.\n{_check_table(checked, plan.tuned)}")
 
     def figure() -> Any:
         from rftheory.plotting.plans import prediction_figure
@@ -219,4 +221,6 @@ def predict(
         return prediction_figure(plan.examples.name, plan, checked)
 
     output.write_each(destinations, document, plan.table, figure)
-    print(output.as_json(document) if json else "".join(f"\nwrote {path}" for path in destinations))
+    output.say(
+        output.as_json(document) if json else "".join(f"\nwrote {path}" for path in destinations)
+    )

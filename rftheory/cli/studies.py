@@ -4,6 +4,7 @@ import json as json_text
 import shlex
 import sys
 import tomllib
+import traceback
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +18,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rftheory.cli import options, output
 from rftheory.core import files
 from rftheory.core.errors import require
+from rftheory.core.text import printable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -101,7 +103,7 @@ def run(
 
     if dry_run:
         found = validation.dry_run(loaded, destination)
-        print(output.as_json(vars(found)) if json else repr(found))
+        output.say(output.as_json(vars(found)) if json else repr(found))
         return
 
     with ExitStack() as stack:
@@ -119,7 +121,7 @@ def run(
             status = f"running on workers: {place or 'none yet'}"
         else:
             status = f"running on {devices.environment()['device']}"
-        print(status, file=sys.stderr)
+        print(printable(status), file=sys.stderr)
         bar = stack.enter_context(
             Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
         )
@@ -133,12 +135,12 @@ def run(
             patience=patience,
         )
     if json:
-        print(output.as_json({"result": str(destination), **_record(result)}))
+        output.say(output.as_json({"result": str(destination), **_record(result)}))
         return
-    print(
+    output.say(
         describe(result), *([result.preparation] if "preparation" in result.attrs else []), sep="\n"
     )
-    print(
+    output.say(
         f"wrote {destination} on {result.device}\n"
         f"next: rftheory report {shlex.quote(str(destination))}"
     )
@@ -161,10 +163,12 @@ def report(
     try:
         said = validation.report(found)
         figure = said.figure()
-    except (LookupError, AttributeError, TypeError) as error:
+    except (LookupError, AttributeError) as error:
+        if not _is_from_xarray(error):
+            raise
         raise ValueError(
-            f"{result} lacks part of a result ({error!r:.80}), so it is damaged; delete it, and "
-            "run the study again, which reuses its units"
+            f"{result} lacks something that its report needs ({error!s:.80}); run its study "
+            "again with the same --out, which rebuilds it from its units"
         ) from error
     output.write_figure(figure, destination)
     if json:
@@ -173,10 +177,16 @@ def report(
             for name, table in said.tables.items()
         }
         document = {"verdict": said.outcome, "plot": str(destination), **rows, **_record(found)}
-        print(output.as_json(document))
+        output.say(output.as_json(document))
     else:
-        print(repr(said), f"wrote {destination}", sep="\n\n")
+        output.say(repr(said), f"wrote {destination}", sep="\n\n")
     raise typer.Exit(int(said.outcome not in ("pass", "not judged")))
+
+
+def _is_from_xarray(error: Exception) -> bool:
+    """Whether the result was asked for a part that it lacks. Any other error is a fault of ours."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals["__name__"].startswith("xarray.")
 
 
 def _setting(text: str) -> dict[str, Any]:
@@ -191,4 +201,4 @@ def _setting(text: str) -> dict[str, Any]:
 
 def _record(result: "xr.Dataset") -> dict[str, Any]:
     names = ("kind", "data", "device", "versions")
-    return {name: result.attrs[name] for name in names} | {"trials": int(result.trials)}
+    return {name: result.attrs.get(name) for name in names} | {"trials": int(result.trials)}

@@ -6,15 +6,19 @@ import os
 import subprocess
 import sys
 import tracemalloc
+import warnings
+from dataclasses import replace
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 import rftheory as rf
 from rftheory import validation
-from rftheory.cli import main
+from rftheory.cli import main, output
+from rftheory.validation.kinds import KINDS
 from tests.released.write_files import FILES
 
 SMALL = 'kind = "ridge"\ninput_dim = 10\nsamples = 12\nridge = 0.1\nwidths = [8, 40]\ntrials = 3\n'
@@ -50,7 +54,66 @@ def test_a_damaged_result_without_a_checksum_gets_a_message(run_command, tmp_pat
     (tmp_path / "root.nc").write_bytes(flipped(whole, whole.index(b"OHDR") + 40))
     for name in ("partial.nc", "flipped.nc", "root.nc"):
         assert "error:" in run_command(f"report {name}", status=2)
+    assert "delete" not in run_command("report partial.nc", status=2)
     gc.collect()
+
+
+@pytest.mark.parametrize("cut", [1, 64, 70, 81])
+def test_a_result_whose_checksum_was_cut_off_is_refused(result, run_command, cut):
+    result.write_bytes(result.read_bytes()[:-cut])
+    assert "no longer ends in its checksum" in run_command("report small.nc", status=2)
+
+
+def test_a_copy_by_xarray_opens_with_a_warning_and_the_oldest_results_without(result, tmp_path):
+    xr.load_dataset(result).to_netcdf(tmp_path / "copy.nc")
+    with pytest.warns(UserWarning, match="only its arrays were verified"):
+        copy = validation.load_result(tmp_path / "copy.nc")
+    with warnings.catch_warnings(action="error"):
+        xr.testing.assert_identical(copy, validation.load_result(result))
+        validation.load_result(FILES / "ridge-whole.nc")
+
+
+@pytest.mark.parametrize("fault", [TypeError, KeyError, IndexError, AttributeError])
+def test_a_fault_of_ours_is_not_blamed_on_the_file(result, monkeypatch, fault):
+    def faulty(*_, **__):
+        raise fault("ours")
+
+    monkeypatch.setitem(KINDS, "ridge", replace(KINDS["ridge"], report=faulty))
+    with pytest.raises(fault, match="ours"):
+        main(["report", "small.nc"])
+    monkeypatch.setattr(xr, "load_dataset", faulty)
+    with pytest.raises(fault, match="ours"):
+        main(["report", "small.nc"])
+
+
+@pytest.mark.parametrize("name", ["a\r=1+1", "\r=1+1", "a\n=1", "\t=1", "\x1b[0m=1", "\x00@a"])
+def test_a_name_neither_splits_a_row_nor_runs_as_a_formula(name, tmp_path):
+    rf.save_map(rf.phase_map(1, 1, 1).assign_attrs(activation=name), tmp_path / "map.csv")
+    table = pd.DataFrame({name: [name], "chi": [-1.5]}, pd.Index([name], name="row"))
+    output.write_each([tmp_path / "table.csv"], {}, table, None)
+    for path in (tmp_path / "map.csv", tmp_path / "table.csv"):
+        heading, row = (line.split(",") for line in path.read_bytes().decode().splitlines())
+        assert all(c.isprintable() and c.strip()[0] not in "=@" for c in heading + row)
+    assert row[2] == "-1.5"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="other systems refuse such names")
+def test_an_escape_in_a_file_name_never_reaches_the_terminal(run_command, tmp_path):
+    name, rng = "a\x1b]0;b\x07\x1b[2J\x9b", np.random.default_rng(0)
+    (tmp_path / f"{name}.toml").write_text(SMALL)
+    np.savez(
+        tmp_path / f"{name}.npz",
+        predictions=rng.normal(size=(3, 9)),
+        parameters=4,
+        targets=[*range(9)],
+    )
+    printed = [
+        run_command(f"run {name}.toml"),
+        run_command(f"report {name}.toml", status=2),
+        run_command(f"phase-map --p-over-n 1,2 --n-over-d 1 --out {name}.csv"),
+        run_command(f"pools {name}.npz --kind values --out {name}.json"),
+    ]
+    assert all("a]0;b" in text and text.replace("\n", "").isprintable() for text in printed)
 
 
 def test_a_rerun_mends_any_damage_to_a_units_trailer_and_keeps_the_mode(result, run_command):

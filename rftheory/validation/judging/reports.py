@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
+from rftheory.core.text import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -34,7 +36,7 @@ class Report:
         return self.outcome == "pass"
 
     def __repr__(self) -> str:
-        return f"{self.heading}\n\n{self.text}"
+        return printable(f"{self.heading}\n\n{self.text}")
 
 
 def describe(result: xr.Dataset) -> str:

@@ -101,7 +101,7 @@ class Units:
                 arrays = {name: stored[name] for name in stored if whole and name != _RECORD}
             if self._label(unit).items() <= record.items():
                 return arrays, record
-        except PermissionError:
+        except (PermissionError, MemoryError):
             raise
         # Damage makes zipfile and NumPy raise errors of every kind, OSError among them.
         except Exception:
