@@ -10,7 +10,7 @@ import numpy as np
 from rftheory._version import __version__
 from rftheory.analysis import optima
 from rftheory.analysis.values import checked_model
-from rftheory.core import checks, evaluation, files, spreadsheets
+from rftheory.core import checks, evaluation, files, progress, spreadsheets
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import TABLE, Output, Parameter
 
@@ -41,7 +41,9 @@ def phase_map(
         raise ValueError(f'only one argument can be "optimal"; give {tuned[1]} a value')
     axes, setting = on_grid(model, {n: v for n, v in values.items() if n not in tuned}, *tuned)
     if tuned:
-        found = optima.tuned_fields(setting, tuned[0], names)
+        has_third = "increment" in names and np.any(setting.arrays.get("k", 1) > 2)
+        with progress.task(1 + evaluation.compares(names) + int(has_third)):
+            found = optima.tuned_fields(setting, tuned[0], names)
     else:
         found = evaluation.evaluate(setting.reviewed(evaluation.compares(names)), names)
     coordinates = {}

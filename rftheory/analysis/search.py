@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rftheory.analysis.values import checked_model
-from rftheory.core import checks, domains
+from rftheory.core import checks, domains, limits, progress
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model, Setting
 from rftheory.core.results import Floats
@@ -16,7 +16,7 @@ LOW, HIGH = "lower bound", "upper bound"
 """The arrays in which a setting carries each cell's range. No parameter can have these names."""
 MAX_EVALUATIONS = 2_000_000_000
 """The most cells × search points in one call: a few minutes on two cores."""
-_BLOCK_EVALUATIONS = 500_000
+_BLOCK_EVALUATIONS, _BLOCK_SECONDS = 500_000, 30
 
 
 def require_members(model: Model) -> None:
@@ -58,10 +58,15 @@ def blocks(setting: Setting, points: int) -> Iterator[tuple[slice, Setting]]:
             f"searching {cells:,} cells at {points:,} points each is past the limit of "
             f"{MAX_EVALUATIONS:,} evaluations; use fewer cells or a narrower search"
         )
-    step = max(1, _BLOCK_EVALUATIONS // points)
-    for start in range(0, cells, step):
-        index = slice(start, start + step)
-        yield index, setting.rows(index)
+    seconds = setting.model.seconds(setting) * points
+    limits.check_time(cells, seconds)
+    # A block of a costly model is kept to some seconds, so that the time left can be told.
+    step = max(1, min(_BLOCK_EVALUATIONS // points, int(cells * _BLOCK_SECONDS / (seconds or 1))))
+    with progress.task(len(starts := range(0, cells, step))) as task:
+        for start in starts:
+            index = slice(start, start + step)
+            yield index, setting.rows(index)
+            task.advance()
 
 
 def refine_roots(

@@ -7,7 +7,8 @@ or one number; anything else is flattened and cut into chunks. A GPU gets far la
 
 import math
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, pairwise
@@ -18,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from rftheory.core import placement
+from rftheory.core import limits, placement, progress
 from rftheory.core.results import Floats
 
 SMALL_CHUNK, LARGE_CHUNK = 64, 8192
@@ -68,13 +69,15 @@ class Elementwise:
         chunk = max(1, min(SMALL_CHUNK, largest) if cells <= MOST_SMALL else largest)
         shapes = [(len(inputs), chunk)]
         executable, own_axes = self._compiled(self._on_chunk, shapes, tables, device)
+        if cells > chunk:
+            limits.check_memory(cells, 8 * cells * sum(map(math.prod, own_axes)))
         outputs = [np.empty((cells, *sizes)) for sizes in own_axes]
         arrays = [np.asarray(value) for value in inputs]
         varying = {row: np.broadcast_to(v, shape) for row, v in enumerate(arrays) if v.size != 1}
         # Padding lanes keep these values, or an earlier chunk's, so they are always valid input.
         firsts = np.array([array.item(0) if cells else 1.0 for array in arrays], np.float64)
 
-        def work(starts: Sequence[int]) -> None:
+        def work(starts: Iterable[int]) -> None:
             rows = _aligned_empty(len(inputs), chunk)
             rows[:] = firsts[:, None]
             for start in starts:
@@ -108,19 +111,23 @@ class Elementwise:
         executable, own_axes = self._compiled(
             self._on_tile, shapes, tables, placement.host(), kinds
         )
+        limits.check_memory(cells := math.prod(shape), 8 * cells * len(own_axes))
         outputs = [np.empty(shape) for _ in own_axes]
 
-        def work(corners: Sequence[tuple[int, int]]) -> None:
-            places = [(slice(i, i + tile[0]), slice(j, j + tile[1])) for i, j in corners]
-            started = (executable([numbers, down[:, i], across[:, j]], *tables) for i, j in places)
+        def work(corners: Iterable[tuple[int, int]]) -> None:
+            places = ((slice(i, i + tile[0]), slice(j, j + tile[1])) for i, j in corners)
+            started = (
+                (at, executable([numbers, down[:, at[0]], across[:, at[1]]], *tables))
+                for at in places
+            )
             # The next tile is started first, so that it is computed while this one is copied.
-            for place, (found, _) in zip(places, pairwise(chain(started, [None])), strict=True):
-                for output, result in zip(outputs, found, strict=True):  # type: ignore[arg-type]
+            for (place, found), _ in pairwise(chain(started, [((), ())])):
+                for output, result in zip(outputs, found, strict=True):
                     part = output[place]
                     part[:] = np.asarray(result)[: len(part), : part.shape[1]]
 
         tops, lefts = (range(0, size, step) for size, step in zip(shape, tile, strict=True))
-        share_out(work, [(top, left) for top in tops for left in lefts], math.prod(shape))
+        share_out(work, [(top, left) for top in tops for left in lefts], cells)
         return outputs
 
     def _on_tile(self, kinds: tuple[str, ...], parts: list[Array], *tables: Any) -> Any:
@@ -157,7 +164,8 @@ class Elementwise:
         )
         if key not in self._executables:
             with jax.enable_x64(True), jax.default_device(device):
-                place = jax.sharding.SingleDeviceSharding(device)
+                with jax.ensure_compile_time_eval():
+                    place = jax.device_put(np.zeros(()), device).sharding
                 inputs = [jax.ShapeDtypeStruct(s, np.float64, sharding=place) for s in shapes]
                 lowered = jax.jit(partial(function, *fixed)).lower(inputs, *tables)
                 executable = lowered.compile(
@@ -168,21 +176,39 @@ class Elementwise:
 
 
 def share_out(work: Callable[[Any], None], pieces: Sequence[Any], cells: int) -> None:
-    """Give each thread a run of the pieces, so that it fills its own part of the output."""
+    """Give each thread a run of the pieces, so that it fills its own part of the output.
+
+    Once any thread fails, or the user presses Ctrl-C, the others stop after their current piece.
+    """
+    if len(pieces) < 2:
+        with jax.enable_x64(True):
+            return work(pieces)
+    threads = max(1, min(_MOST_THREADS, cells // (2 * LARGE_CHUNK), len(pieces)))
+    length, is_over = -(-len(pieces) // threads), threading.Event()
+    first, *others = (pieces[start : start + length] for start in range(0, len(pieces), length))
+
+    def until_over(run: Sequence[Any]) -> Iterator[Any]:
+        for piece in run:
+            if is_over.is_set():
+                return
+            yield piece
+            task.advance()
 
     def in_float64(run: Sequence[Any]) -> None:
-        with jax.enable_x64(True):
-            work(run)
+        try:
+            with jax.enable_x64(True):
+                work(until_over(run))
+        except BaseException:
+            is_over.set()
+            raise
 
-    threads = min(_MOST_THREADS, cells // (2 * LARGE_CHUNK), len(pieces))
-    if threads < 2:
-        return in_float64(pieces)
-    length = -(-len(pieces) // threads)
-    first, *others = (pieces[start : start + length] for start in range(0, len(pieces), length))
-    with ThreadPoolExecutor(threads - 1) as pool:
-        finished = pool.map(in_float64, others)
-        in_float64(first)
-        list(finished)
+    with progress.task(len(pieces)) as task, ThreadPoolExecutor(threads) as pool:
+        try:
+            finished = pool.map(in_float64, others)
+            in_float64(first)
+            list(finished)
+        finally:
+            is_over.set()
 
 
 def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:

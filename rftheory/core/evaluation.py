@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rftheory.core import checks, rows
+from rftheory.core import checks, limits, placement, rows
 from rftheory.core.batching import LEAST_TILED, MOST_SMALL, Elementwise
 from rftheory.core.comparison import Program
 from rftheory.core.errors import unknown_name
@@ -63,6 +63,8 @@ def _on_host(program: Program, names: tuple[str, ...], slope_by: str | None) -> 
 
 def _run(setting: Setting, fields: tuple[str, ...], slope_by: str | None = None) -> list[Floats]:
     model, inputs = setting.model, kernel_inputs(setting)
+    if setting.size > MOST_SMALL:
+        limits.check_time(setting.size, model.seconds(setting))
     if not setting.is_plain and setting.size < LEAST_TILED:
         # One program then serves every combination of a design's keywords.
         inputs = dict(sorted((model.design | inputs).items()))
@@ -111,8 +113,8 @@ def _nan_cells(setting: Setting, values: Floats) -> np.ndarray:
 
 def _with_limits(setting: Setting, name: str, values: Floats) -> Floats:
     cells, filled = _nan_cells(setting, values), np.array(values)
-    if (limits := setting.model.limits(setting.rows(cells), name)) is not None:
-        filled.flat[cells] = limits
+    if (values_there := setting.model.limits(setting.rows(cells), name)) is not None:
+        filled.flat[cells] = values_there
     return filled[()]
 
 
@@ -153,6 +155,7 @@ def trace(setting: Setting, fields: Sequence[str]) -> dict[str, Array]:
     """These fields as JAX arrays, for a setting whose values may be traced."""
     for name in (name for name in fields if name.endswith("_se")):
         raise ValueError(f"{name} cannot be traced; ask for it outside jit, vmap and grad")
+    placement.claim()
     model = setting.model
     known = {name: array for name, array in setting.arrays.items() if not checks.is_traced(array)}
     variant = model.traced_variant(replace(setting, arrays=known).reviewed(compares(fields)))

@@ -21,6 +21,7 @@ Kernel = Callable[..., Mapping[str, Any]]
 GainAndCost = Callable[[Mapping[str, Any], Mapping[str, Any]], tuple[Array, Array]]
 COMPARISONS = ("chi", "increment", "ensemble_gain", "shrinkage_cost")
 _RESERVED = ("fields", "tolerance", "constants", *COMPARISONS)
+_SECONDS_PER_CELL = 5e-7
 
 
 class Model:
@@ -192,6 +193,10 @@ class Model:
         """What a map records beside its coordinates."""
         return {"model": self.name, **setting.recorded}
 
+    def seconds(self, setting: "Setting") -> float:
+        """About how long one core takes over this setting's cells."""
+        return _SECONDS_PER_CELL * self.cell_cost * setting.size
+
     def variant(self, setting: "Setting") -> dict[str, Any]:
         """Keywords that let the kernel skip work which this setting does not need."""
         return {}
@@ -210,6 +215,10 @@ class Model:
 
     def in_range(self, setting: "Setting", compares: bool) -> None:
         """Raise `ValueError` if the model cannot answer. Traced or searched values are absent."""
+
+    def has_fewer(self, setting: "Setting") -> np.ndarray:
+        """The cells whose ensemble also exists with K − 1 members. Elsewhere `increment` is χ."""
+        return np.array(True)
 
     def cautions(self, setting: "Setting", compares: bool) -> Iterable[str]:
         """Why the answer may be further off than usual."""

@@ -163,7 +163,8 @@ PARAMETERS = {parameter.name: parameter for parameter in (
     Parameter(
         "time", _TIME, math.inf, "t", "training time t",
         "How long gradient flow runs from a zero readout. It acts much like a further ridge of "
-        "1/t, and inf means until it has converged.", is_optional=True,
+        "1/t, and inf means until it has converged. A model of width p runs at the rate "
+        "D/(2p).", is_optional=True,
     ),
     Parameter(
         "rate", "positive", None, r"\mathrm{rate}", "learning rate",
@@ -266,3 +267,5 @@ ANOVA = (
 )
 
 TABLE: Mapping[str, Parameter | Output] = {**PARAMETERS, **OUTPUTS}
+OF_ROWS = ("samp", "x", "px")
+"""The terms that only a second set of training rows can show."""

@@ -4,7 +4,7 @@ Such a kernel passes through every value on its way to the largest, so a row cos
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,7 +72,7 @@ class RowWise(Elementwise):
         executable, own_axes = self._compiled(self._on_chunk, shapes, tables, placement.host())
         outputs = [np.empty((rows.count, rows.length)) for _ in own_axes]
 
-        def work(places: Sequence[tuple[int, slice]]) -> None:
+        def work(places: Iterable[tuple[int, slice]]) -> None:
             for place in places:
                 piece = np.array([np.resize(values[place], length) for values in gathered])
                 for output, result in zip(outputs, executable([piece], *tables), strict=True):

@@ -123,7 +123,11 @@ def _trial(problem: Problem, loss: Loss, logs: Array) -> tuple[Array, Member]:
     x, samples = _inverse_kappa(problem, kappa1), problem.samples
     df, df2, *others = _sums(problem, x)
     (reach,) = generated_classifier.reach(kappa1, df, samples, problem.ridge)
-    cuts = _beside(loss.kinks(reach), _BEND)
+    cuts = _beside(kinks := loss.kinks(reach), _BEND)
+    if loss is LOSSES["logistic"]:
+        # Below its bend the loss has a tail like 1/u, which decides the solution on the threshold.
+        ratio = jnp.cbrt(1 + jnp.minimum(DEVIATIONS * jnp.sqrt(m**2 + v), reach / 2) / _BEND)
+        cuts += [kinks[0] - _BEND * ratio**power for power in (1, 2, 3)]
     margins, weights = margin_rule(m, v, problem.flip, cuts, _NODES)
     normals, normal_weights = normal_rule([0.0, *(cut / jnp.sqrt(v) for cut in cuts)], _NODES)
     (move, softness), to_pull = loss.moved(margins, reach), samples / df

@@ -23,6 +23,8 @@ from rftheory.kernels.sizes import Exact
 _LONGEST = 1e45
 # Makes the best weights unique where members are alike, and is no more than the products' rounding.
 _JITTER = 1e-15
+_ROUNDING, _FLOW_ROUNDING, _TOLERANCE = 1e-15, 1e-13, 1e-5
+"""Of a product of errors, at convergence and in time; and what it may grow to in a mixture."""
 Tree = TypeVar("Tree")
 
 
@@ -114,14 +116,51 @@ def _products(pair: Member, omega: Array, noise_std: Array, has_limits: bool) ->
     }  # fmt: skip
 
 
-def _weighed(by_pair: Mapping[str, Array], members: Mapping[str, Array]) -> dict[str, Any]:
+def _weighed(
+    by_pair: Mapping[str, Array], members: Mapping[str, Array], rounding: float = _ROUNDING
+) -> dict[str, Any]:
+    """The fields are NaN where the products' `rounding` would decide them."""
     one_way = products.fields(*(by_pair[name] for name in flow.LINEAR_FIELDS[:4]))["total"]
-    error_products = (one_way + one_way.mT) / 2
-    weights = _listed("weight", members) if "weight_1" in members else _best(error_products)
+    error_products, is_given = (one_way + one_way.mT) / 2, "weight_1" in members
+    weights = _listed("weight", members) if is_given else _best(error_products)
     weights = weights / weights.sum(axis=-1, keepdims=True)
-    both = _first(weights) * _second(weights)
-    linear = {name: weighted(both, values).sum(axis=(-2, -1)) for name, values in by_pair.items()}
+    both, own = _first(weights) * _second(weights), _own(error_products)
+    sizes = weighted(abs(weights), jnp.sqrt(abs(own)))
+    # Weights that cancel magnify the rounding, and without that it is far below the tolerance.
+    is_lost = rounding * sizes.sum(axis=-1) ** 2 > _TOLERANCE * jnp.max(
+        jnp.where(weights == 0, 0.0, abs(own)), axis=-1
+    )
+    if not is_given:
+        is_lost |= _has_lost_twins(error_products, members, rounding)
+    linear = {
+        name: jnp.where(is_lost, jnp.nan, weighted(both, values).sum(axis=(-2, -1)))
+        for name, values in by_pair.items()
+    }
+    weights = jnp.where(is_lost[..., None], jnp.nan, weights)
     return flow.completed(linear) | {"weights": weights, "error_products": error_products}
+
+
+def _own(error_products: Array) -> Array:
+    return jnp.diagonal(error_products, axis1=-2, axis2=-1)
+
+
+def _has_lost_twins(error_products: Array, members: Mapping[str, Array], rounding: float) -> Array:
+    """Members that differ by less than rounding shows, which the best weights would exploit."""
+    own, ridges = _own(error_products), _listed("ridge", members)
+    times = _times(members)
+    is_frozen = jnp.isinf(ridges) | (times == 0)
+    differ = (_first(ridges) != _second(ridges)) | (_first(times) != _second(times))
+    distance = _first(own) + _second(own) - 2 * error_products
+    is_close = abs(distance) < rounding / _TOLERANCE * jnp.minimum(_first(own), _second(own))
+    # Nothing can improve on a member that is already perfect.
+    has_room = own.min(axis=-1)[..., None, None] > rounding / _TOLERANCE * _first(own)
+    return (differ & is_close & has_room & ~(_first(is_frozen) & _second(is_frozen))).any((-2, -1))
+
+
+def _times(members: Mapping[str, Array]) -> Array:
+    endless = jnp.full_like(members["ridge_1"], jnp.inf)
+    numbers = range(1, 1 + _listed("ridge", members).shape[-1])
+    return jnp.stack([members.get(f"time_{n}", endless) for n in numbers], axis=-1)
 
 
 def _flow_products(
@@ -152,8 +191,7 @@ def _in_time(
     """`converged` is the kernel for pairs whose times are both infinite, if there may be any."""
     others = {name: value for name, value in inputs.items() if not name.startswith("time_")}
     numbers = range(1, 1 + _listed("ridge", inputs).shape[-1])
-    endless = jnp.full_like(inputs["ridge_1"], jnp.inf)
-    times = {f"time_{n}": inputs.get(f"time_{n}", endless) for n in numbers}
+    times = {f"time_{n}": _times(inputs)[..., n - 1] for n in numbers}
     by_pair = flow.in_each_cell(
         of_cell, others | {name: jnp.minimum(time, _LONGEST) for name, time in times.items()}
     )
@@ -165,7 +203,7 @@ def _in_time(
             _first(is_over) & _second(is_over),
         )
         by_pair = {name: jnp.where(are_over, at_end[name], v) for name, v in by_pair.items()}
-    return _weighed(by_pair, inputs)
+    return _weighed(by_pair, inputs, _FLOW_ROUNDING)
 
 
 def gaussian_flow_kernel(*, converges: bool = True, **inputs: Array) -> dict[str, Any]:
@@ -195,13 +233,19 @@ def spectral_flow_kernel(
 
 def _best(error_products: Array) -> Array:
     """In proportion to the inverse of the products times ones."""
-    own = jnp.diagonal(error_products, axis1=-2, axis2=-1)
-    is_perfect, is_usable = own == 0, (own > 0) & jnp.isfinite(own)
+    own = _own(error_products)
+    is_perfect, is_usable = own <= 0, (own > 0) & jnp.isfinite(own)
     scale = jnp.where(is_usable, 1 / jnp.sqrt(or_one(own, ~is_usable)), 0.0)
     usable = jnp.where(_first(is_usable) & _second(is_usable), error_products, 0.0)
     identity = jnp.broadcast_to(jnp.eye(own.shape[-1]), usable.shape)
     correlations = jnp.where(identity > 0, 1 + _JITTER, usable * _first(scale) * _second(scale))
     found = scale * jnp.linalg.solve(correlations, scale[..., None])[..., 0]
+    # Products that are only rounding can make the solution worse than the best member alone.
+    shares = found / or_one(found.sum(axis=-1, keepdims=True), ~is_usable.any(-1, keepdims=True))
+    total = jnp.sum(_first(shares) * _second(shares) * usable, axis=(-2, -1))[..., None]
+    least = jnp.where(is_usable, own, jnp.inf).min(axis=-1, keepdims=True)
+    is_sound = (total >= 0) & (total <= least * (1 + 1e-9))
+    found = jnp.where(is_sound, found, jnp.where(own == least, 1.0, 0.0))
     # If every member diverges, so does any average of them.
     found = jnp.where(is_usable.any(axis=-1, keepdims=True), found, 1.0)
     return jnp.where(is_perfect.any(axis=-1, keepdims=True), jnp.where(is_perfect, 1.0, 0.0), found)

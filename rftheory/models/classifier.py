@@ -30,7 +30,7 @@ _EXTRAS = (
 )
 _NEED_TWO_MEMBERS = {"bias", "variance", "own_variance", "ensemble_gain", "shrinkage_cost"}
 _SIZE = domains.Domain("positive and finite", 1e-6, 1e12)
-_LEAST_SEARCHED = 1e-8
+_LEAST_SEARCHED, _SECONDS_PER_CELL = 1e-8, 2e-3
 
 
 class Classifier(Model):
@@ -45,6 +45,9 @@ class Classifier(Model):
             "classifier", [*own, *CLASSIFIER_PARAMETERS], _OUTPUTS, kernel, objective="error",
             choices=[LOSS, *choices, SPLIT], constants=constants, extras=_EXTRAS,
         )  # fmt: skip
+
+    def seconds(self, setting: Setting) -> float:
+        return _SECONDS_PER_CELL * setting.size
 
     def variant(self, setting: Setting) -> dict[str, Any]:
         return {"loss": setting.recorded["loss"]}

@@ -49,6 +49,10 @@ def _each(setting: Setting, name: str) -> list[Floats]:
 
 class _Mixture(Timed):
     flow_kernel = staticmethod(mixtures.gaussian_flow_kernel)
+    if_nan = (
+        "some members predict so nearly alike that weights which tell them apart are lost to "
+        "rounding. Make them differ more: beside ridge=inf, a ridge of 1e3 acts as any larger one"
+    )
 
     def for_flow(self) -> Mapping[str, Any]:
         return {"kernel": self.flow_kernel, "cell_cost": 32 * self.cell_cost}

@@ -11,6 +11,8 @@ from sklearn import linear_model, svm
 import rftheory as rf
 from rftheory import validation
 from rftheory.kernels import classifier
+from rftheory.kernels.margins import LOSSES
+from rftheory.kernels.modes import of_gaussian_inputs
 from rftheory.symbolic import classifiers
 from rftheory.validation.ridge import margin_fits
 from tests import classifier_reference
@@ -155,3 +157,32 @@ def test_a_point_that_does_not_converge_is_named(monkeypatch):
 def test_what_the_theory_leaves_out_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         rf.advantage(**{"p_over_n": 1, "n_over_d": 3, "ridge": 0.1, "loss": "hinge"} | change)
+
+
+def test_the_threshold_is_solved_with_almost_no_ridge(x64):
+    """The margins grow there until a tail of the loss, like 1/u, decides the solution."""
+    assert 0.49 < rf.classification(0.5, 0.01, 1e-10, flip=0.3).error < 0.5
+    relu, given = rf.activation("relu"), jnp.array([0.005, 0.01, 1e-10, 0, 0.3])
+    modes = of_gaussian_inputs(*jnp.array([relu.mu1, relu.mu_star, 1, 0]))
+    problem = classifier.Problem(modes, *given.at[2].divide(modes.ridge_unit))
+    found = jax.jit(classifier._member, static_argnums=1)(problem, LOSSES["logistic"])
+    m, v, reach = (float(value) for value in found[:3])
+    kinks = [*-np.geomspace(1, reach, 20), *np.geomspace(1, 100, 5)]
+
+    def softness(u):
+        return classifier_reference._moved("logistic", u, reach)[1]
+
+    mean = classifier_reference._mean(softness, m, v, 0.3, kinks, 1e-11)
+    assert mean == pytest.approx(float(found.df) / 0.01, rel=1e-8)
+
+
+def test_the_simulator_keeps_the_activations_mean_and_is_judged_with_it():
+    sizes = {"input_dim": 40, "samples": 120, "widths": [200], "ks": [1], "test_points": 300}
+    plain, centred = (
+        validation.simulate_classifiers(**sizes, ridge=10, trials=40, centred=flag)
+        for flag in (False, True)
+    )
+    assert plain.error.item() > centred.error.item() + 0.1
+    assert validation.compare(plain).passed
+    assert validation.compare(centred).passed
+    assert validation.compare(plain, rf.GAUSSIAN_CLASSIFIER).outcome == "fail"

@@ -252,10 +252,16 @@ def test_a_result_without_a_spectrum_says_what_to_do(on_digits):
 
 def test_overlapping_training_sets_turn_sampling_variance_into_bias():
     data = rf.Data(*sample(200), *sample(2000, seed=1))
-    result = validation.simulate_ridge(data=data, samples=200, widths=[60], ridge=1e-2, trials=5)
-    samp = validation.compare(result).cells.sel(term="samp")
-    assert abs(samp.theory).max() < 1e-12
-    assert abs(samp.estimate).max() < 1e-12
+    with pytest.warns(UserWarning, match="samp is not measurable"):
+        result = validation.simulate_ridge(
+            data=data, samples=200, widths=[60], ridge=1e-2, trials=5
+        )
+    verdict = validation.compare(result)
+    assert result.samp.isnull().all()
+    assert verdict.table.verdict["samp"] == "not measurable"
+    assert not verdict.table.failed.any()
+    assert abs(verdict.cells.theory.sel(term="samp")).max() < 1e-12
+    assert validation.report(result).figure() is not None
 
 
 def test_almost_no_ridge_is_cautioned_against_and_never_planned(spectrum):

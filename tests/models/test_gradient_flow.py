@@ -148,3 +148,15 @@ def test_the_short_time_series(d):
 def test_mistakes(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_models_clock_runs_at_the_rate_that_the_manual_states():
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((40, 8)), rng.standard_normal(40)
+    for width in (6, 24):
+        model = rf.RandomFeatureEnsemble(width, ridge=0, time=2 * width * 0.5 / 8, centre=False)
+        features = np.maximum(x @ model.fit(x, y).weights_.T, 0)
+        readout = np.zeros(width)
+        for _ in range(5000):
+            readout -= 0.5 / 5000 * 2 * features.T @ (features @ readout - y) / len(y)
+        np.testing.assert_allclose(model.coef_[:, 0], readout, atol=1e-4)

@@ -10,6 +10,7 @@ from scipy import stats
 from rftheory.api.gaussian import risk
 from rftheory.api.spectrum import Spectrum
 from rftheory.core import checks
+from rftheory.core.parameters import OF_ROWS
 from rftheory.core.text import wrapped
 from rftheory.validation.judging import allowances, recipes
 from rftheory.validation.judging.predictions import Predictor, Theory, has_theory
@@ -165,6 +166,9 @@ def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> V
     is_undefined = cells.theory.isnull() & (cells.term != "chi")
     is_chi_1 = (cells.term == "chi") & is_single(result).variable
     cells["judged"] = is_answered & (has_mean | is_undefined) & ~is_chi_1
+    is_whole = "training_rows" in result.attrs and result.samples == result.training_rows
+    unmeasurable = [term for term in terms if is_whole and term in OF_ROWS]
+    cells["judged"] &= ~cells.term.isin(unmeasurable)
     if not cells.judged.any():
         raise ValueError(
             "every cell is at the ridgeless peak, or past its spectrum's rows; "
@@ -188,6 +192,7 @@ def compare(result: xr.Dataset, theory: Theory = risk, alpha: float = 0.01) -> V
     is_zero = cells.limit <= 2 * rounding
     cells["resolved"] = cells.judged & ((cells.limit <= RESOLVED_BELOW * size) | is_zero)
     table = _tabulate(cells, ~cells.judged & ~is_chi_1, size.where(~is_zero), objective)
+    table.loc[unmeasurable, "verdict"] = "not measurable"
     return Verdict(table, cells, alpha, critical, predictor.spectrum, notes, objective, in_words)
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,6 +13,8 @@ import xarray as xr
 
 from rftheory.core.parameters import OUTPUTS
 from rftheory.core.results import Floats
+from rftheory.models.spectra import storage
+from rftheory.models.spectra.modes import Modes
 from rftheory.validation.ridge import features, margin_fits, timing
 from rftheory.validation.ridge.ensembles import Ensembles, Trial, side_by_side
 from rftheory.validation.ridge.settings import ClassifierSettings
@@ -34,6 +37,8 @@ class ClassifierStudy(Study):
         self.loss, self.flip, self.ridges = given.loss, given.flip, np.array(given.ridge)
         plain = given.as_regression()
         self.task, self.models = Task.of(plain), Ensembles.of(plain)
+        self.given, mean = given, getattr(self.models.activation, "mu0", 0.0)
+        self.offset, self.has_mean = mean * given.centred, bool(mean) and not given.centred
         self.counts: dict[int, int] = {}
         for width, k in itertools.product(self.models.widths, (1, *self.models.ks)):
             narrow = self.models.member_width(width, k)
@@ -50,7 +55,18 @@ class ClassifierStudy(Study):
         described = self._description()
         if "spectrum" in described:
             described["spectrum"] = hashlib.sha256(described["spectrum"].encode()).hexdigest()[:16]
-        return self._coordinates() | described
+        return self._coordinates() | described | ({"centred": False} if self.has_mean else {})
+
+    def as_started(self, stored: Mapping[str, Any]) -> Study:
+        self.formerly = partial(ClassifierStudy, self.given.model_copy(update={"centred": True}))
+        return super().as_started(stored)
+
+    def _spectrum(self) -> dict[str, Any]:
+        """The activation's mean fits the chance imbalance of the labels, as one more mode does."""
+        if not self.has_mean:
+            return {}
+        found = Modes.gaussian(self.task.input_dim, self.given.activation, self.task.signal)
+        return {"spectrum": storage.to_text(found)}
 
     def _scores(self, member: features.Member, width: int, labels: Floats) -> Floats:
         """(training set, ridge, row)"""
@@ -74,16 +90,16 @@ class ClassifierStudy(Study):
     def compute(self, unit: str, *needed: Arrays) -> Arrays:
         task, models = self.task, self.models
         data_seed, flip_seed, *seeds = self.seed_of(unit).spawn(2 + max(self.counts.values()))
-        trial, mean = Trial(task, models, data_seed), getattr(models.activation, "mu0", 0.0)
+        trial = Trial(task, models, data_seed)
         labels = np.sign(trial.parts.sum(axis=2)[..., 0])
         labels[np.random.default_rng(flip_seed).random(labels.shape) < self.flip] *= -1
         truth = np.hstack([labels, np.sign([trial.draw.y_test[:, 0]] * 2)])[:, None]
 
-        def centred(inputs: Any, theta: Any) -> Any:
-            return trial.featurise(inputs, theta) - mean
+        def featurise(inputs: Any, theta: Any) -> Any:
+            return trial.featurise(inputs, theta) - self.offset
 
         with jax.enable_x64(True), side_by_side(task):
-            members = [features.Member(trial.inputs, task.samples, centred, s) for s in seeds]
+            members = [features.Member(trial.inputs, task.samples, featurise, s) for s in seeds]
             margins = {
                 width: truth * [self._scores(member, width, labels) for member in members[:count]]
                 for width, count in sorted(self.counts.items())
@@ -115,7 +131,7 @@ class ClassifierStudy(Study):
         return xr.Dataset(
             {n: (("width", "k", "ridge"), values, labels.get(n)) for n, values in found.items()},
             self._coordinates() | {"member_width": (("width", "k"), each)},
-            self._description(),
+            self._description() | self._spectrum(),
         )
 
     def seconds_needed(self, units: Sequence[str]) -> float:
@@ -132,7 +148,7 @@ class ClassifierStudy(Study):
 
 @takes(ClassifierSettings)
 def simulate_classifiers(given: ClassifierSettings) -> xr.Dataset:
-    """Fit ensembles of random-feature classifiers at finite size, with the activation centred.
+    """Fit ensembles of random-feature classifiers at finite size.
 
     Returns a dataset over (width, k, ridge) of `error`, `vote_error`, `log_loss`, `train_error` and
     `chi`, each with its standard error `*_se`.

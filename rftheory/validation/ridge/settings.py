@@ -295,7 +295,9 @@ class ClassifierSettings(Settings):
     spectrum: Annotated[Any, checked_by(_spectrum)] | None = None
     """A given spectrum, for Gaussian features in place of those inputs."""
     activation: Annotated[Any, checked_by(lambda name, value: resolve(value))] = "relu"
-    """σ. Its mean is taken off, since it would fit the chance imbalance of the classes."""
+    """σ."""
+    centred: bool = False
+    """Whether to take σ's mean off, as `rftheory.classification`'s limit does in effect."""
     noise_std: NonNegative = 0
     """τ, the noise that is added to the target before its sign is taken."""
     flip: Annotated[float, checked_by(checks.scalar)] = 0

@@ -18,7 +18,7 @@ from jax import Array
 from rftheory.activations import functions
 from rftheory.core import checks
 from rftheory.core.errors import PredictionWarning
-from rftheory.core.parameters import ANOVA, OUTPUTS
+from rftheory.core.parameters import ANOVA, OF_ROWS, OUTPUTS
 from rftheory.core.results import Floats
 from rftheory.models.spectra import modes, samples, storage
 from rftheory.validation.ridge import design_trials, features, readouts, timing, together
@@ -142,6 +142,14 @@ class _EnsembleStudy(Study):
                 )
         elif diverged.any():
             raise ValueError("a ridge fit overflowed; scale the data, or use a milder activation")
+        if self.task.data is not None and self.task.samples == len(self.task.data.x):
+            warnings.warn(
+                "every training set is the whole data set, so samp is not measurable and is NaN; "
+                "it shows as bias. To measure it, lower samples",
+                stacklevel=2,
+            )
+            for name in found.keys() & {f"{n}{se}" for n in OF_ROWS for se in ("", "_se")}:
+                found[name] = np.full_like(found[name], np.nan)
         if self.designs:
             sizes = self.designs.coordinates({name: len(v) for name, v in self.axes.items()})
         else:

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import xarray as xr
 
+from rftheory.core import placement
 from rftheory.validation.running import devices
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.settings import Settings
@@ -46,6 +47,7 @@ class Study(ABC):
     """Builds a shipped study as an earlier release had it, so that its runs can be resumed."""
 
     def __init__(self, trials: int, seed: int = 0) -> None:
+        placement.claim()
         given = Settings.checked({"trials": trials, "seed": seed})
         self.trials, self.seed = given.trials, given.seed
 
