@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rftheory as rf
+from tests.symbolic.by_value import FormulaChecker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -30,7 +31,7 @@ def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8").replace("```", "")
     session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session)
+    outcome = doctest.DocTestRunner(FormulaChecker(), optionflags=doctest.ELLIPSIS).run(session)
     assert outcome.attempted and not outcome.failed
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rftheory.analysis import search
 from rftheory.analysis.search import HIGH, LOW
-from rftheory.core import checks, evaluation
+from rftheory.core import checks, evaluation, progress
 from rftheory.core.comparison import fall
 from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Model, Setting
@@ -86,6 +86,7 @@ def tuned_fields(setting: Setting, name: str, fields: Sequence[str]) -> dict[str
     def at_best(side: Setting) -> Setting:
         ends = model.trusted_range(name, side)
         value = _best(search.bounded(side, name, [None, None], *ends), name).value
+        progress.advance()
         return side.with_arrays(**{name: value})
 
     def fall_to_members(other: Setting, field: str) -> Floats:
@@ -104,11 +105,13 @@ def tuned_fields(setting: Setting, name: str, fields: Sequence[str]) -> dict[str
             change = fall_to_members(single, falls[field])
             found[field] = 0 - change if field == "shrinkage_cost" else change
         if "increment" in fields:
-            fewer = setting.with_arrays(k=np.maximum(setting.arrays["k"] - 1, 1))
+            has_fewer, k = model.has_fewer(setting), setting.arrays["k"]
+            fewer = setting.with_arrays(k=np.where(has_fewer, np.maximum(k - 1, 1), k))
             is_single = setting.is_plain and np.all(fewer.arrays["k"] == 1)
-            found["increment"] = fall_to_members(
-                single if is_single else at_best(fewer), model.objective
-            )
+            step = fall_to_members(single if is_single else at_best(fewer), model.objective)
+            if not has_fewer.all():
+                step = np.where(has_fewer, step, fall_to_members(single, model.objective))[()]
+            found["increment"] = step
         if "chi_se" in fields:
             found["chi_se"] = model.standard_errors(members, single)["chi"]
     return {field: found[field] for field in fields} | best

@@ -123,6 +123,13 @@ class Derivation(Formulas):
                 "takes the limit at ridge=0 or inf, and sympy.limit takes K → ∞"
             )
 
+    def _require_plain(self, what: str) -> None:
+        if self.design != Ensemble.equal():
+            raise ValueError(
+                f"{what} are for K equal members with their own features and every row, and not "
+                "for this design; take them from derive() without a design"
+            )
+
     def limit(self, name: str, *others: str) -> Limit:
         """The terms and χ in one of the regimes listed by `limits`, or in several at once."""
         self._require_paper("the named limits")
@@ -162,10 +169,12 @@ class Derivation(Formulas):
     @property
     def sgd(self) -> Steps:
         """How the steps of `SGD` do, with the noise of its start and its batches."""
+        self._require_plain("the equations of SGD")
         return training.steps()
 
     def classifier(self, loss: str = "logistic") -> Steps:
         """The equations behind `rftheory.classification`, and their link to the ridge theory."""
+        self._require_plain("the equations of classifiers")
         return classifiers.steps(loss)
 
     def short_time(self, order: int = 2) -> ShortTime:
@@ -197,7 +206,8 @@ class Derivation(Formulas):
     def plain(self, expr: sp.Expr) -> sp.Expr:
         """`in_terms_of_g`, with g, ψ₁ and ζ cut loose as ordinary symbols.
 
-        This is the form for `solve`, `lambdify`, `limit` and partial derivatives by g.
+        This is the form for `solve`, `lambdify`, `limit` and partial derivatives by g. It drops
+        a limit's factor `valid`, and with it the check of the regime.
         """
         return as_plain_symbols(expr)
 

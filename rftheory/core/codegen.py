@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 from jax.lax import stop_gradient
-from sympy.printing.codeprinter import PrintMethodNotImplementedError
+from sympy.printing.codeprinter import CodePrinter, PrintMethodNotImplementedError
 from sympy.printing.numpy import JaxPrinter
 
 from rftheory.core import trees
@@ -29,6 +29,20 @@ class Within(sp.Function):
 
     A branch may be NaN there, and zero times that would put NaN in a gradient.
     """
+
+
+class NaNIfNegative(sp.Function):
+    """1 where its argument is zero or positive. Elsewhere an expression that holds it is void."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+
+class BracketedMod(CodePrinter):
+    """SymPy's own printers write −2·Mod(k, 3) as -2*k % 3, which is Mod(−2k, 3)."""
+
+    def _print_Mod(self, expr: sp.Mod) -> str:
+        return f"(({self._print(expr.args[0])}) % ({self._print(expr.args[1])}))"
 
 
 class _Branch(sp.Function):
@@ -54,13 +68,13 @@ class _Chosen(sp.Function):
     """(branch taken, each branch's value). It is NaN where no branch is taken."""
 
 
-class _Printer(JaxPrinter):
+class _Printer(BracketedMod, JaxPrinter):
     """Floating-point constants only, and functions that accept arrays."""
 
     def _module_format(self, name: str, register: bool = True) -> str:
         if name.startswith("math."):
             # SymPy falls back on the math module, which fails on arrays.
-            special = {"erf": "erf", "erfc": "erfc", "gamma": "gamma", "lgamma": "gammaln"}
+            special = {"erf": "erf", "erfc": "erfc", "gamma": "gamma"}
             if name[5:] not in special:
                 raise PrintMethodNotImplementedError(f"Unsupported: {name[5:]}")
             return f"special.{special[name[5:]]}"
@@ -147,6 +161,14 @@ class _Printer(JaxPrinter):
         if len(expr.args) > 2:
             return f"reduce(jnp.minimum, [{self._listed(expr.args)}])"
         return self._expand_fold_binary_op("jax.numpy.minimum", expr.args)
+
+    def _print_loggamma(self, expr: sp.loggamma) -> str:
+        """Below zero SymPy's is complex, and JAX's is only its real part."""
+        value = self._print(expr.args[0])
+        return f"jnp.where({value} >= 0.0, special.gammaln({value}), jnp.nan)"
+
+    def _print_NaNIfNegative(self, expr: NaNIfNegative) -> str:
+        return f"jnp.where({self._print(expr.args[0])} >= 0.0, 1.0, jnp.nan)"
 
     def _print_InfiniteUnlessZero(self, expr: sp.Function) -> str:
         return f"jnp.where({self._print(expr.args[0])} > 0.0, jnp.inf, 0.0)"

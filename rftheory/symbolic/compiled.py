@@ -134,13 +134,19 @@ class CompiledExpression:
         return values[()]
 
     def kernel(self, **parameters: Any) -> Array:
-        """Always traceable: returns a JAX array, needs 64-bit JAX, and leaves 0/0 as NaN."""
+        """Always traceable: returns a JAX array, and needs 64-bit JAX.
+
+        It is NaN at 0/0, and at traced values that would be refused.
+        """
         known, is_split = self._bind(parameters, checks.traceable_arrays)
         arrays = {name: jnp.asarray(value, jnp.float64) for name, value in known.items()}
         shape = checks.broadcast_shape(arrays)
         arrays = {name: jnp.broadcast_to(array, shape) for name, array in arrays.items()}
         program = self._program(known, is_split)
-        return program.traceable(arrays["k"], *(arrays[name] for name in program.names))[0]
+        value = program.traceable(arrays["k"], *(arrays[name] for name in program.names))[0]
+        if not checks.is_traced(known):
+            return value
+        return value * self._signature.one_or_nan(arrays, is_split)
 
     def _bind(self, parameters: Mapping[str, Any], check: Any) -> tuple[dict[str, Any], bool]:
         given, activation, is_split = self._signature.bind(parameters)

@@ -10,6 +10,7 @@ from jax import Array
 
 from rftheory.activations.resolution import ACTIVATION
 from rftheory.core import domains
+from rftheory.core.evaluation import evaluate
 from rftheory.core.model import Kernel, Model, Setting
 from rftheory.core.parameters import PARAMETERS, Parameter
 from rftheory.core.results import Floats, Risk
@@ -21,14 +22,16 @@ from rftheory.symbolic.signature import Signature
 _TERMS = Risk.field_names()
 
 
-def _kernel(formulas: Formulas) -> Kernel:
+def _kernel(formulas: Formulas, signature: Signature) -> Kernel:
     program = Program([getattr(formulas, name) for name in _TERMS])
 
     def kernel(**inputs: Array) -> dict[str, Array]:
         if "is_p_over_d" in inputs:
             inputs["p_over_n"] /= jnp.where(inputs["is_p_over_d"] > 0, inputs["n_over_d"], 1.0)
         values = program.evaluate(inputs["ridge"], *(inputs[name] for name in program.names))
-        return dict(zip(_TERMS, values, strict=True))
+        # `increment` asks about K − 1 members, which no check has seen.
+        exists = signature.one_or_nan(inputs, on="k")
+        return {name: value * exists for name, value in zip(_TERMS, values, strict=True)}
 
     return kernel
 
@@ -54,6 +57,7 @@ class DerivedModel(Model):
     def __init__(self, formulas: Formulas, single: Formulas) -> None:
         self.formulas = formulas
         self.signature = Signature.of([formulas.train, formulas.total, single.total])
+        self._single_signature = Signature.of([single.total])
         symbols = self.signature.symbols
         ours = {symbol.name for symbol in sym.PARAMETERS}
         names = {*symbols, *(["p_over_d"] if "p_over_n" in symbols else [])}
@@ -64,9 +68,9 @@ class DerivedModel(Model):
                 *(_parameter(symbols[name]) for name in sorted(names - ours)),
             ],
             _TERMS,
-            _kernel(formulas),
+            _kernel(formulas, self.signature),
             choices=[ACTIVATION] if names & {"mu1", "mu_star"} else [],
-            single=_kernel(single),
+            single=_kernel(single, self._single_signature),
             gain_and_cost=_gain_and_cost,
         )
 
@@ -74,15 +78,26 @@ class DerivedModel(Model):
         return setting.recorded
 
     def in_range(self, setting: Setting, compares: bool) -> None:
-        self.signature.check(setting.arrays | setting.numbers)
+        # The single model's copy of this one has the other kernel.
+        signature = self.signature if self.single is not None else self._single_signature
+        signature.check(setting.arrays | setting.numbers)
+
+    def has_fewer(self, setting: Setting) -> np.ndarray:
+        fewer = {"k": np.maximum(setting.arrays["k"] - 1, 1)}
+        return self.signature.holds(setting.arrays | setting.numbers | fewer)
 
     def limits(self, cells: Setting, name: str) -> Floats:
         self.in_range(cells, compares=False)
         given = cells.arrays | cells.numbers
         columns = {key: np.broadcast_to(value, cells.shape).ravel() for key, value in given.items()}
-        needed = columns["k"] > 1 if name == "increment" else np.ones(cells.size, bool)
-        found = np.zeros(cells.size)
-        # The single model's copy of this one has the other kernel.
+        needed, found = np.ones(cells.size, bool), np.zeros(cells.size)
+        if name == "increment":
+            is_first = ~np.broadcast_to(self.has_fewer(cells), cells.shape).ravel()
+            if is_first.any():
+                found[is_first] = evaluate(cells.rows(np.flatnonzero(is_first)), ["chi"])["chi"][
+                    :, 0
+                ]
+            needed = (columns["k"] > 1) & ~is_first
         formulas = self.formulas if self.single is not None else self.formulas.single  # type: ignore[attr-defined]
         found[needed] = limits_of(
             getattr(formulas, name), {n: v[needed] for n, v in columns.items()}

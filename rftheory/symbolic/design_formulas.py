@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from rftheory.core.codegen import NaNIfNegative
 from rftheory.symbolic import general, pair
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.design_terms import DesignTerms, design_terms
@@ -39,9 +40,14 @@ def design_formulas(
     if spectrum.sizes:
         _check_proportional(design)
     found, sizes = design_terms(design, _SINGLE if is_single else ""), dict(spectrum.sizes)
-    counts = sp.Tuple(*(member.count for member in design.members)).free_symbols
+    counts = sp.Tuple(*(member.count for member in design.members)).xreplace(sizes).free_symbols
     conditions = tuple(condition.where(sizes) for condition in design.conditions)
-    scope = Scope(conditions, tuple(sorted(counts, key=str)), spectrum.keywords, is_single)
+    # The single model stands beside any design, so it cannot tell which symbols are absent.
+    optional = () if is_single else (sym.time, sym.subsample, sym.shared_features)
+    absent = tuple(
+        s for s in optional if s not in design.symbols and s.name not in spectrum.keywords
+    )
+    scope = Scope(conditions, tuple(sorted(counts, key=str)), spectrum.keywords, is_single, absent)
 
     names: Table = {}
     points = [sp.Tuple(m.width, m.rows, m.ridge).xreplace(sizes) for m in design.members]
@@ -53,6 +59,11 @@ def design_formulas(
         sums = spectrum.sums(found.subscripts[i], found.subscripts[j], points[i] == points[j])
         definitions |= {symbols[name]: value for name, value in sums.items()}
     of_spectrum = tuple(equation(*item) for item in definitions.items())
+    for (i, j), symbols in found.sums.items():
+        if i == j:
+            of_target = symbols[pair.B], symbols[pair.u]
+            guard = _guard(*(definitions[name] for name in of_target))
+            definitions |= {name: guard * definitions[name] for name in of_target}
     for symbol, value in (definitions | found.definitions).items():
         if symbol not in names:
             names[symbol] = Named.of(symbol, value.xreplace(sizes).xreplace(names), scope)
@@ -76,6 +87,14 @@ def design_formulas(
         names={symbol.name: value for symbol, value in names.items()},
         general=_general(design, found),
     )
+
+
+def _guard(missed: sp.Expr, half_learned: sp.Expr) -> sp.Expr:
+    """B and u are negative for no spectrum, but a user's t(κ) can make them so at the root."""
+    if missed.is_nonnegative and half_learned.is_nonnegative:
+        return sp.S.One
+    slack = sp.Rational(1, 10**13) * (missed + half_learned)
+    return NaNIfNegative(sp.Min(missed + slack, half_learned + slack, evaluate=False))
 
 
 def _general(design: Ensemble, found: DesignTerms) -> GeneralDesign:

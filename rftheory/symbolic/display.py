@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from rftheory.symbolic import typesetting
+from rftheory.symbolic.guards import unguarded
 from rftheory.symbolic.symbols import TERMS, Notated, notation
 
 _ROWS_TOGETHER = 8
@@ -124,7 +125,8 @@ class Formulas:
         It has the formulas with their words, or else `expr` broken into lines, after `name`.
         """
         if expr is not None:
-            return Step("", (equation(sp.Symbol(name), sp.sympify(expr, strict=True)),)).latex()
+            shown = unguarded(sp.sympify(expr, strict=True))
+            return Step("", (equation(sp.Symbol(name), shown),)).latex()
         return typesetting.aligned(
             row
             for step in self.summary

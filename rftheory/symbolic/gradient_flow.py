@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from rftheory.symbolic import general, isotropic, pair, validity
+from rftheory.symbolic import general, isotropic, pair
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.cancellation import prove_equal
 from rftheory.symbolic.display import Formulas, Step, Steps, equation, term_equations
@@ -112,8 +112,6 @@ def short_time(order: int) -> ShortTime:
         f"Gradient flow for a short time t, through order {order}:",
         term_equations(found, found["train"]),
     )
-    result = ShortTime(
+    return ShortTime(
         **{name: attach(term) for name, term in found.items()}, summary=Steps((shown,))
     )
-    validity.remember(result.chi, (), compares=True)
-    return result

@@ -10,6 +10,7 @@ from rftheory.core.errors import unknown_name
 from rftheory.symbolic import general, isotropic, regime_series, validity
 from rftheory.symbolic.conditions import Condition
 from rftheory.symbolic.display import Formulas, Step, Steps, as_line, equation, term_equations
+from rftheory.symbolic.guards import Valid
 from rftheory.symbolic.isotropic import IN_X
 from rftheory.symbolic.named import Named, Scope
 from rftheory.symbolic.quantities import MemberWidth, attach
@@ -86,11 +87,14 @@ class Limit(Formulas):
             )
         wide = Regime(self.regime.names | {"infinite_width"})
         best = sp.Max(0, _best_ridge().subs(mu_star, ends.get(mu_star, mu_star)), evaluate=False)
+        valid = Valid((), _removed(self.regime), False)
         if a in ends:
-            return best
+            return valid * best
         # The error depends on s alone, so narrower members need the ridge that gives the same root.
         effective = _meanings(wide)[d].subs(ridge, best)
-        return best * sp.Max(0, 1 - effective / _meanings(self.regime)[psi1], evaluate=False)
+        return (
+            valid * best * sp.Max(0, 1 - effective / _meanings(self.regime)[psi1], evaluate=False)
+        )
 
 
 @cache
@@ -113,6 +117,17 @@ def _conditions(regime: Regime) -> tuple[Condition, ...]:
     budget = p_over_d if regime.ends.get(b) == sp.oo else p_over_n * n_over_d
     return validity.as_conditions(
         regime.requirements, budget / (1 if k in regime.ends else k**split)
+    )
+
+
+def _removed(regime: Regime) -> tuple[str, ...]:
+    """The arguments that the regime settles. The terms at the peak still depend on λ."""
+    ends = regime.ends
+    return (
+        *["ridge"] * (ridge in ends and "peak" not in regime.names),
+        *["p_over_n", "p_over_d"] * (ends.get(a) == sp.oo),
+        *["n_over_d"] * (ends.get(b) == sp.oo),
+        *(symbol.name for symbol in (k, mu_star) if symbol in ends),
     )
 
 
@@ -192,22 +207,20 @@ def _finish(
     found = {name: terms[name].xreplace(meanings) for name in TERMS} | {
         "train": train.xreplace(meanings)
     }
-    for term in (
-        term for term in found.values() if conditions and not term.has(validity.InClosedForm)
-    ):
-        validity.remember(term, conditions)
 
-    further: tuple[Condition, ...] = ()
     if compared is None:
         variance = found["samp"] + found["init"] + found["noise"]
         gain, cost = variance.subs(k, 1) - variance, found["bias"] - found["bias"].subs(k, 1)
         found |= dict(zip(_COMPARISONS, (gain - cost, gain, cost), strict=True))
         shown_chi = Notated("single_total") - Notated("total")
+        further = tuple(condition.where({k: sp.S.One}) for condition in conditions)
     else:
         found |= {name: value.xreplace(meanings) for name, value in compared.items()}
         shown_chi, further = compared["chi"], () if k in regime.ends else _of_short_chi(regime)
-    for name in _COMPARISONS:
-        validity.remember(found[name], (*conditions, *further), compares=True)
+    for name, value in found.items():
+        compares = name in _COMPARISONS
+        needed = tuple(dict.fromkeys((*conditions, *further))) if compares else conditions
+        found[name] = Valid(needed, _removed(regime), compares) * value
 
     shown = (*term_equations(terms, shown_train), equation("chi", shown_chi))
     holds = validity.in_words(at.requirements)

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 import sympy as sp
 
 from rftheory.core import trees
-from rftheory.symbolic import general, response
+from rftheory.symbolic import conditions, general, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.guards import refuse_time
 from rftheory.symbolic.quantities import (
     AtRoot,
     Implicit,
@@ -76,6 +77,8 @@ class Scope(NamedTuple):
     keywords: tuple[str, ...]
     """Those that an expression accepts even if it does not depend on them."""
     is_single: bool = False
+    absent: tuple[sp.Symbol, ...] = ()
+    """Parameters that would change the ensemble, but that it was derived without."""
 
 
 class Named(_Made, Implicit):
@@ -99,6 +102,10 @@ class Named(_Made, Implicit):
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         """ζ and ψ₁ are not among its arguments, though it depends on them."""
+        self._refuse_absent(given := sym.as_parameter(old))
+        if given in self.scope.counts and given not in self.parameters and new.is_number:
+            # The result will not show how many members it is for, so this is the last chance.
+            conditions.check([c.where({given: new}) for c in self.conditions()], {})
         if isinstance(old, Nonlinearity) and old.args[1] in self.free_symbols:
             return self.subs(old.args[1], old.args[0] * sp.sqrt(new))
         if isinstance(old, MemberWidth) and self.meaning.has(MemberWidth, AtRoot):
@@ -106,6 +113,18 @@ class Named(_Made, Implicit):
                 raise ValueError("a design sets its members' widths; substitute p_over_n instead")
             return self.definition().subs(old, new)
         return super()._eval_subs(old, new)
+
+    def _refuse_absent(self, symbol: sp.Basic) -> None:
+        if symbol in self.scope.absent and not self.has(symbol):
+            refuse_time(symbol)
+            raise ValueError(
+                f"this ensemble was derived without {symbol}; put that symbol in its design, as in "
+                f"derive(Ensemble.equal({symbol}=derive().symbols.{symbol}))"
+            )
+
+    def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
+        self._refuse_absent(by)
+        return super()._eval_derivative(by)
 
     def _here(self, expr: sp.Basic) -> sp.Basic:
         return expr.xreplace(dict(zip(self.parameters, self.args, strict=True)))

@@ -9,14 +9,14 @@ from sympy.printing.codeprinter import PrintMethodNotImplementedError
 from sympy.printing.pycode import MpmathPrinter
 
 from rftheory.core import trees
-from rftheory.core.codegen import LONGEST_CHAIN
+from rftheory.core.codegen import LONGEST_CHAIN, BracketedMod, NaNIfNegative
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.roots import Arguments, Point, Solved, as_mpf, state_symbols
 
 GUARD_DIGITS = 20
 
 
-class _Printer(MpmathPrinter):
+class _Printer(BracketedMod, MpmathPrinter):
     """With no nesting that grows with the number of terms or branches."""
 
     def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
@@ -27,9 +27,21 @@ class _Printer(MpmathPrinter):
             return super()._print_Mul(expr)
         return f"fprod([{', '.join(map(self._print, expr.args))}])"
 
+    def _print_NaNIfNegative(self, expr: NaNIfNegative) -> str:
+        return f"checked_sums({self._print(expr.args[0])})"
+
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
         branches = (f"({self._print(c)}, lambda: {self._print(v)})" for v, c in expr.args)
         return f"next((value() for holds, value in [{', '.join(branches)}] if holds), nan)"
+
+
+def _checked_sums(least: mp.mpf) -> int:
+    if mp.im(least) or not least >= 0:
+        raise ValueError(
+            "t is not that of any spectrum at these values: it must not fall as κ grows, and t/κ "
+            "must not rise, so a power of κ must be between 0 and 1. Check t and its parameters"
+        )
+    return 1
 
 
 class Precise:
@@ -41,9 +53,10 @@ class Precise:
             trees.free_symbols([*plain, *(p.arguments for p in points)]), key=str
         )
         printer = _Printer({"fully_qualified_modules": False, "inline": True, "strict": True})
+        modules = [{"checked_sums": _checked_sums}, "mpmath"]
         try:
             self._function = sp.lambdify(
-                self._symbols, plain, "mpmath", printer, cse=True, dummify=True, docstring_limit=0
+                self._symbols, plain, modules, printer, cse=True, dummify=True, docstring_limit=0
             )
         except PrintMethodNotImplementedError as error:
             culprit = str(error).splitlines()[0].rpartition(": ")[2]

@@ -14,6 +14,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from rftheory.symbolic import general, isotropic, response
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.display import as_line
+from rftheory.symbolic.guards import refuse_time, unguarded
 from rftheory.symbolic.precise import Precise
 from rftheory.symbolic.roots import Arguments, GaussianRoot, Point, Root, state_symbols
 from rftheory.symbolic.symbols import k, mu1, mu_star, n_over_d, p_over_d, p_over_n, ridge, split
@@ -246,7 +247,7 @@ class AtFixedPoint(AtRoot):
             return self.func(new * members / samples, samples, penalty, members, head, tail)
         if old == Nonlinearity(head, tail):
             return self.func(budget, samples, penalty, members, head, head * sp.sqrt(new))
-        self._refuse_absent(old)
+        self._refuse_absent(sym.as_parameter(old))
         if isinstance(old, AtFixedPoint) and old.args == self.args:
             return self._given(old, new)
         return super()._eval_subs(old, new)
@@ -260,6 +261,13 @@ class AtFixedPoint(AtRoot):
         return written.xreplace({given: value})
 
     def _refuse_absent(self, symbol: sp.Basic) -> None:
+        if symbol == sym.time and not self.has(symbol):
+            refuse_time(symbol)
+        if type(symbol) is sp.Symbol and symbol.name in ("psi1", "zeta") and not self.has(symbol):
+            raise ValueError(
+                f"{symbol} is a function of the parameters, which its name cannot stand for; "
+                f"use derive().symbols.{symbol}, or give a symbol of your own another name"
+            )
         if symbol in (sym.kappa, sym.subsample, sym.shared_features) and not self.has(symbol):
             raise ValueError(
                 f"{self.symbol} is a quantity of the plain ensemble, which is not written in "
@@ -316,7 +324,7 @@ def expand_in_g(expr: sp.Expr) -> sp.Expr:
 
 def as_plain_symbols(expr: sp.Expr) -> sp.Expr:
     """`expand_in_g`, with g, ψ₁ and ζ as ordinary symbols that depend on nothing."""
-    expr = expand_in_g(expr)
+    expr = unguarded(expand_in_g(expr))
     return expr.xreplace({node: Loose(str(node), positive=True) for node in expr.atoms(Quantity)})
 
 

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import mpmath as mp
 import sympy as sp
 from jax import Array
+from sympy.printing.pycode import MpmathPrinter
 
-from rftheory.core.codegen import function_source, load
+from rftheory.core.codegen import BracketedMod, function_source, load
 from rftheory.kernels import any_root, gaussian_root
 from rftheory.symbolic import general, isotropic
 from rftheory.symbolic import symbols as sym
@@ -132,6 +133,10 @@ def summands(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return sp.Add.make_args(sp.expand_mul(expr, deep=False))
 
 
+class _Printer(BracketedMod, MpmathPrinter):
+    """For `lambdify`."""
+
+
 @dataclass(frozen=True)
 class OwnRoot(Root):
     """For a user's df(κ). Its ridge is λ/D, and its last parameters are the other symbols in df."""
@@ -153,7 +158,8 @@ class OwnRoot(Root):
     @cached_property
     def _in_mpmath(self) -> Callable[..., list[mp.mpf]]:
         variables = (sym.kappa, *self.parameters[3:])
-        return sp.lambdify(variables, list(self.sums.values()), "mpmath", dummify=True)
+        printer = _Printer({"fully_qualified_modules": False, "inline": True})
+        return sp.lambdify(variables, list(self.sums.values()), "mpmath", printer, dummify=True)
 
     def precisely(self, arguments: Arguments) -> tuple[mp.mpf, ...]:
         # At a tiny ridge, df can agree with a size to more digits than are asked for.

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
+from jax import Array
 
 from rftheory.core import checks, domains, trees
 from rftheory.core.errors import unknown_name
@@ -14,8 +16,9 @@ from rftheory.core.parameters import DESIGN, PARAMETERS, STEPS
 from rftheory.symbolic import conditions, derivatives, validity
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
+from rftheory.symbolic.guards import CONVERGED, Valid, unguarded
 from rftheory.symbolic.named import every_name
-from rftheory.symbolic.quantities import AtFixedPoint
+from rftheory.symbolic.quantities import AtFixedPoint, MemberWidth
 
 # A formula has no use for the defaults of training, and a user's symbol may share such a name.
 _DEFAULTS = {
@@ -32,10 +35,7 @@ _HINTS = dict.fromkeys(_MOMENTS, ". Give the moments as activation=(mu1, mu_star
     ". A formula has its design built in; pass another to derive, such as "
     "rftheory.Ensemble.equal(subsample=derive().symbols.subsample)",
 )
-_HINTS["time"] = (
-    ". This formula is for a fit that has converged; use rftheory.risk(time=…), or the series "
-    "derive().short_time()"
-)
+_HINTS["time"] = f". {CONVERGED}"
 
 
 def as_expression(expr: Any) -> sp.Expr:
@@ -45,7 +45,7 @@ def as_expression(expr: Any) -> sp.Expr:
         )
     expr = sp.sympify(expr, strict=True)
     derivatives.check_size(expr)
-    if trees.atoms(expr, (type(sp.I), sp.Sum, sp.Product)):
+    if trees.atoms(expr, (type(sp.I), type(sp.zoo), sp.Sum, sp.Product)):
         raise ValueError("expr must be real, with any Sum or Product written out by .doit()")
     return expr
 
@@ -59,6 +59,8 @@ class Signature:
     default_k: int
     """1 as in `risk`, or 2 as in `advantage` if the expressions compare ensembles."""
     conditions: tuple[Condition, ...]
+    removed: frozenset[str]
+    """The arguments that a limit has settled, and on which nothing in the expressions depends."""
 
     @classmethod
     def of(cls, exprs: Sequence[sp.Expr]) -> "Signature":
@@ -71,6 +73,7 @@ class Signature:
     def domain(self, name: str, is_split: bool) -> domains.Domain:
         """A user's own symbol takes any real value that its assumptions allow."""
         if name in _PARAMETERS and name in PARAMETERS:
+            is_split = is_split and "k" not in self.removed
             return PARAMETERS[name].domain_when(is_split)
         symbol = self.symbols[name]
         if not symbol.is_nonnegative:
@@ -87,7 +90,7 @@ class Signature:
             hint = _HINTS.get(name, "")
             raise ValueError(unknown_name("argument", name, sorted(self.accepted)) + hint)
         given: dict[str, Any] = {n: value for n, value in _DEFAULTS.items() if n in self.symbols}
-        given |= {"k": self.default_k}
+        given |= {"k": math.inf if "k" in self.removed else self.default_k}
         given |= {name: value for name, value in parameters.items() if value is not None}
         activation = given.pop("activation", "relu")
         is_split = checks.flag("split", given.pop("split", True))
@@ -102,20 +105,41 @@ class Signature:
                 f"the expression depends on {', '.join(missing)}; pass a value for each"
             )
         given = {n: v for n, v in given.items() if n in self.symbols or n in _PARAMETERS}
-        return given, activation if self.names & _MOMENTS else None, is_split
+        is_checked = any("mu_star" in condition.names for condition in self.conditions) or (
+            "mu_star" in self.removed and parameters.get("activation") is not None
+        )
+        return given, activation if self.names & _MOMENTS or is_checked else None, is_split
 
     def check(self, values: Mapping[str, Any], is_split: bool = True) -> None:
         """Refuse values at which the expressions mean nothing. Traced ones cannot be checked."""
-        known = {
-            name: value
-            for name, value in values.items()
-            if not checks.is_traced(value) and (name != "k" or name in self.accepted)
-        } | {"split": float(is_split)}
-        if known.keys() >= {"p_over_d", "n_over_d"}:
-            known["p_over_n"] = known["p_over_d"] / known["n_over_d"]
-        elif known.keys() >= {"p_over_n", "n_over_d"}:
-            known["p_over_d"] = known["p_over_n"] * known["n_over_d"]
-        conditions.check(self.conditions, known)
+        known = {name: value for name, value in values.items() if not checks.is_traced(value)}
+        conditions.check(*self._demands(known, is_split))
+
+    def holds(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The cells that `check` accepts."""
+        return conditions.hold(*self._demands(values, True))
+
+    def one_or_nan(self, values: Mapping[str, Any], is_split: bool = True, on: str = "") -> Array:
+        """Traceably NaN where `check` would refuse, or only for a reason that involves `on`."""
+        needed, known = self._demands(values, is_split)
+        return conditions.one_or_nan([c for c in needed if not on or on in c.names], known)
+
+    def _demands(
+        self, values: Mapping[str, Any], is_split: bool
+    ) -> tuple[list[Condition], dict[str, Any]]:
+        """The conditions on these values, and the values under every name that those may use."""
+        known = {n: value for n, value in values.items() if n != "k" or n in self.accepted}
+        removed = self.removed & known.keys()
+        if "p_over_n" in known and self.names & _BUDGETS:
+            # N/D then serves to turn P/N into P/D.
+            removed -= {"n_over_d"}
+        with np.errstate(all="ignore"):
+            if known.keys() >= {"p_over_d", "n_over_d"}:
+                known["p_over_n"] = known["p_over_d"] / known["n_over_d"]
+            elif known.keys() >= {"p_over_n", "n_over_d"}:
+                known["p_over_d"] = known["p_over_n"] * known["n_over_d"]
+        needed = [*map(validity.at_its_end, sorted(removed)), *self.conditions]
+        return needed, known | {"split": float(is_split)}
 
 
 @lru_cache(maxsize=256)
@@ -139,22 +163,26 @@ def _signature(exprs: sp.Tuple) -> Signature:
     }
     # A design says for itself what `split` and the other keywords of a design would say.
     always = {name for node in named for name in node.scope.keywords} if named else _USUAL
-    origins = validity.origins(exprs)
+    regimes = trees.atoms(exprs, Valid)
     needed = {c for node in named for c in node.conditions()}
-    needed |= {c for origin in origins for c in origin.conditions}
+    needed |= {c for regime in regimes for c in regime.needed}
+    used = {*symbols, *(_BUDGETS if _BUDGETS & symbols.keys() else ())}
+    counts = {node.value_of(sym.k) for node in trees.atoms(exprs, MemberWidth)}
+    compares = len(ensembles) > 1 or len(counts) > 1 or any(r.compares for r in regimes)
     return Signature(
         symbols,
         frozenset({*symbols, *always} - _MOMENTS),
-        2 if len(ensembles) > 1 or any(origin.compares for origin in origins) else 1,
-        tuple(sorted(needed, key=lambda c: c.rank)),
+        2 if compares else 1,
+        tuple(sorted(needed, key=lambda c: (c.rank, c.fault))),
+        frozenset(name for regime in regimes for name in regime.removed) - used,
     )
 
 
 def in_given_symbols(exprs: Sequence[sp.Expr], given: Collection[str]) -> list[sp.Expr]:
-    """`exprs` in whichever of P/N and P/D was given, and with look-alike symbols made ours."""
+    """`exprs` in whichever of P/N and P/D was given, ready to compute once they are checked."""
     ours = {s: _PARAMETERS[s.name] for s in trees.free_symbols(exprs) if s.name in _PARAMETERS}
     if "p_over_d" in given:
         budget = {sym.p_over_n: sym.p_over_d / sym.n_over_d}
     else:
         budget = {sym.p_over_d: sym.p_over_n * sym.n_over_d}
-    return [trees.renamed(trees.renamed(expr, ours), budget) for expr in exprs]
+    return [trees.renamed(trees.renamed(unguarded(expr, Valid), ours), budget) for expr in exprs]

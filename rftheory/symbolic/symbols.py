@@ -92,9 +92,10 @@ def notation(name: str) -> tuple[str, str]:
 
 
 # The order in which factors and summands are printed; other names follow alphabetically.
+# `subs` takes a dict in this order too, and P/D must be set while N/D is still a symbol.
 _ORDER = (
-    "signal nonlinear noise_std k subsample shared_features psi1 p_over_n n_over_d width samples "
-    "p N ridge mu1 mu_star zeta Delta B s c"
+    "signal nonlinear noise_std k subsample shared_features psi1 p_over_n p_over_d n_over_d width "
+    "samples p N ridge mu1 mu_star zeta Delta B s c"
 )
 
 
@@ -109,6 +110,9 @@ class Notated(sp.Symbol):
     def class_key(self) -> tuple[int, int, str]:
         return print_order(self.name)
 
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        return new if as_parameter(old) == self else super()._eval_subs(old, new)
+
     def _latex(self, printer: Any) -> str:
         return notation(self.name)[0]
 
@@ -119,8 +123,17 @@ class Notated(sp.Symbol):
 class _LinkedNotated(Linked, Notated):
     """Both."""
 
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        if self == p_over_n and as_parameter(old) == p_over_d != old:
+            # In a dict, the name "n_over_d" would go first, and this would bring N/D back.
+            raise ValueError(
+                "the formulas hold the budget as p_over_n; to set P/D, give subs the symbol "
+                "derive().symbols.p_over_d, and not its name"
+            )
+        return new if as_parameter(old) == self else super()._eval_subs(as_parameter(old), new)
 
-_LINKED = "p_over_n p_over_d n_over_d ridge width samples input_dim subsample kappa p N"
+
+_LINKED = "p_over_n p_over_d n_over_d ridge width samples input_dim subsample time kappa p N"
 
 
 def positive(names: str) -> list[sp.Symbol]:
@@ -142,6 +155,14 @@ PARAMETERS = (
     p_over_n, p_over_d, n_over_d, width, samples, input_dim, ridge, k, subsample, shared_features,
     time, signal, noise_std, nonlinear, mu1, mu_star, split,
 )  # fmt: skip
+
+_BY_NAME = {parameter.name: parameter for parameter in PARAMETERS}
+
+
+def as_parameter(symbol: sp.Basic) -> sp.Basic:
+    """Ours, for an ordinary symbol with a parameter's name. `subs` makes one of a string."""
+    return _BY_NAME.get(symbol.name, symbol) if type(symbol) is sp.Symbol else symbol
+
 
 # Any spectrum: sizes, the effective ridge, and the positive quantities that the terms are made of.
 p, N, D, kappa = positive("p N D kappa")

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import sympy as sp
 
+from rftheory.symbolic.latex_names import latex
+
 COLUMN = 385
 """In points at a 10-point type size: 5.5 inches, less a margin for the error of `_width`."""
 _LETTER, _SCRIPT, _OPERATOR, _BRACKETS = 6.8, 4.8, 13, 13
@@ -58,7 +60,7 @@ def _width(expr: sp.Basic) -> float:
             + _SCRIPT
             + _BRACKETS * (expr.base.is_Add or expr.exp.q > 1 if expr.exp.is_Rational else 1)
         )
-    text = re.sub(r"\\(left|right|mathrm|operatorname|tilde)", "", sp.latex(expr))
+    text = re.sub(r"\\(left|right|mathrm|operatorname|tilde)", "", latex(expr))
     main, *scripts = re.split("[_^]", re.sub(r"\\[A-Za-z]+", "x", text), maxsplit=1)
     is_one_name = expr.is_Atom or hasattr(expr, "symbol")
     counts = [len(re.sub(r"[{}_^ ]", "", part)) for part in (main, "".join(scripts))]
@@ -71,7 +73,7 @@ Piece = tuple[str, float]
 def _pieces(expr: sp.Expr, room: float) -> list[Piece]:
     """The expression in parts that each fit, and between which a line may be broken."""
     if _width(expr) <= room or not (expr.is_Add or expr.is_Mul or expr.is_Pow):
-        return [(sp.latex(expr), _width(expr))]
+        return [(latex(expr), _width(expr))]
     found: list[Piece] = []
     if expr.is_Add:
         for term in expr.as_ordered_terms():
@@ -82,7 +84,7 @@ def _pieces(expr: sp.Expr, room: float) -> list[Piece]:
             found += [(sign + text, width + _OPERATOR), *rest]
         return found
     if expr.is_Pow:
-        return _bracketed(expr.base, room, f"^{{{sp.latex(expr.exp)}}}")
+        return _bracketed(expr.base, room, f"^{{{latex(expr.exp)}}}")
     factors = sorted(expr.args, key=_width)
     while len(factors) > 1 and _width(sp.Mul(*factors[:2])) <= room - _OPERATOR:
         factors[:2] = [sp.Mul(*factors[:2], evaluate=not factors[1].is_Add)]
@@ -119,7 +121,7 @@ def rows(equations: Iterable[sp.Eq]) -> list[str]:
     found = []
     for left, right in sides:
         first, *others = _lines(right, room)
-        found += [f"{sp.latex(left)} &= {first}", *(rf"&\quad {{}}{line}" for line in others)]
+        found += [f"{latex(left)} &= {first}", *(rf"&\quad {{}}{line}" for line in others)]
     return found
 
 

@@ -1,10 +1,9 @@
 """Where a limit's expressions hold, so that evaluating one elsewhere is an error."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
 
-from rftheory.core import trees
 from rftheory.symbolic import symbols as sym
 from rftheory.symbolic.conditions import Condition
 from rftheory.symbolic.display import as_line
@@ -14,6 +13,7 @@ from rftheory.symbolic.spectrum_forms import GaussianForm
 
 KEYWORDS = (*GaussianForm.keywords, "k", "split")
 _ROUNDING = 1e-9
+_AS_GOOD_AS_ZERO = sp.Rational(1, 10**14)
 
 
 class InClosedForm(Explicit, Named):
@@ -31,7 +31,7 @@ class InClosedForm(Explicit, Named):
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         """Its conditions may depend on a symbol that its value does not."""
-        conditions = self.scope.conditions
+        conditions, old = self.scope.conditions, sym.as_parameter(old)
         if old not in self.parameters and any(old in c.margin.free_symbols for c in conditions):
             moved = self.scope._replace(conditions=tuple(c.where({old: new}) for c in conditions))
             return self.made(self.symbol, self.meaning, moved, "", self.parameters).func(*self.args)
@@ -71,7 +71,8 @@ def _margin(requirement: sp.Basic) -> sp.Expr:
         return sp.Add(*(sp.Max(margin, 0) for margin in margins))
     if isinstance(requirement, sp.Eq):
         return _ROUNDING - abs(requirement.lhs / requirement.rhs - 1)
-    return requirement.gts - requirement.lts
+    # As a ratio it loses a factor that both sides have, which may then be left without a value.
+    return requirement.gts / requirement.lts - 1 if requirement.lts != 0 else requirement.gts
 
 
 def in_words(requirements: tuple[sp.Basic, ...]) -> str:
@@ -95,30 +96,12 @@ def as_conditions(
     )
 
 
-class Origin(NamedTuple):
-    conditions: tuple[Condition, ...]
-    compares: bool
-
-
-_ORIGINS: dict[sp.Expr, Origin] = {}
-
-
-def remember(expr: sp.Expr, conditions: tuple[Condition, ...], compares: bool = False) -> None:
-    """For what no named quantity in an expression can carry. It holds for any that contains it."""
-    if not (expr.is_Atom or expr.is_Pow):
-        _ORIGINS[expr] = Origin(conditions, compares)
-    # The factor of χ that holds K outlasts a substitution in the others.
-    for factor in expr.args if compares and expr.is_Mul else ():
-        if factor.is_Add and factor.free_symbols == {sym.k, sym.p_over_n}:
-            _ORIGINS[factor] = Origin(conditions, compares)
-
-
-def origins(exprs: sp.Basic) -> list[Origin]:
-    parts = trees.nodes(exprs)
-    # A sum or a product may have been merged into a longer one.
-    return [
-        origin
-        for expr, origin in _ORIGINS.items()
-        if parts >= {*expr.args}
-        and any(p.func == expr.func and {*p.args} >= {*expr.args} for p in parts)
-    ]
+def at_its_end(name: str) -> Condition:
+    """For a parameter that a limit has removed, and that a caller gives all the same."""
+    value = sp.Symbol(name)
+    margin, end, fix = {
+        "ridge": (value, "λ = 0", "Leave ridge out"),
+        "mu_star": (value, "a linear activation", 'Give activation="linear" or (mu1, 0)'),
+    }.get(name, (1 / value, f"an infinite {name}", f"Leave {name} out"))
+    fault = f"this limit does not hold: it is for {end}. {fix}, or evaluate the terms of derive()"
+    return Condition(_AS_GOOD_AS_ZERO - margin, fault, is_strict=True)

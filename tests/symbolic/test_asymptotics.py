@@ -8,6 +8,7 @@ import pytest
 import sympy as sp
 
 import rftheory as rf
+from rftheory.symbolic.guards import Valid
 
 S = rf.derive().symbols
 FIELDS = ("bias", "samp", "init", "noise", "train", "chi", "ensemble_gain", "shrinkage_cost")
@@ -54,7 +55,8 @@ def test_ridgeless_chi_is_short(d):
     over, r = d.limit("ridgeless_over"), S.p_over_n
     (c,) = over.bias.atoms(sp.Function)
     power = S.noise_std**2 + S.signal**2 * c + S.nonlinear**2
-    assert over.chi == power * (1 / (r - 1) - 1 / (r - S.k)) and str(c) == "c"
+    (valid,) = over.chi.atoms(Valid)
+    assert over.chi == valid * power * (1 / (r - 1) - 1 / (r - S.k)) and str(c) == "c"
     assert rf.to_jax(over.chi)(p_over_n=5, n_over_d=3) == pytest.approx(rf.advantage(5, 3, 0).chi)
     assert over.limit("infinite_width") is d.limit("infinite_width", "ridgeless_over")
 

@@ -12,13 +12,14 @@ import sympy as sp
 import rftheory as rf
 from rftheory.symbolic import generate
 from tests import reference
+from tests.symbolic.by_value import is_same_code
 
 POINT = {"p_over_n": 1.5, "n_over_d": 3.0, "ridge": 0.02, "k": 3}
 
 
 def test_generated_code_is_in_step_with_its_source():
     for path, source in generate.generated_files().items():
-        assert path.read_text(encoding="utf-8") == source, f"run `{generate.COMMAND}`"
+        assert is_same_code(path.read_text(encoding="utf-8"), source), f"run `{generate.COMMAND}`"
 
 
 def test_the_numeric_path_leaves_sympy_and_the_x64_flag_alone():
@@ -89,6 +90,8 @@ def test_zero_over_zero_gives_the_limit(d):
 def test_an_undefined_value_is_an_error_and_not_nan(d):
     with pytest.raises(ValueError, match=r"undefined at .*p_over_n=1\.5"):
         rf.to_jax(sp.log(d.bias - 5))(**POINT)
+    with pytest.raises(ValueError, match="not a real number"):
+        rf.to_jax(sp.loggamma(-d.bias))(**POINT)
 
 
 def test_own_symbols_become_keywords_and_never_code(d):

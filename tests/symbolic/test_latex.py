@@ -51,6 +51,30 @@ def test_a_line_that_is_too_wide_is_noticed(d, tmp_path):
     assert overfull_boxes(tmp_path, [rf"\[{sp.latex(d.chi)}\]"])
 
 
+NAMES = ("a%b", "a#b", "a&b", "$", "a~", "a{", "a}", "a^", "a_", r"\input{x}", "a\n\nb", "η₁", "é")
+
+
+def test_no_name_is_taken_for_an_instruction(d):
+    assert r"\mathrm{a\%b}" in d.latex(sp.Symbol("a%b")) and r"\%" in d.latex(d.bias, "50%")
+    for name in NAMES:
+        (_, line, _) = d.latex(sp.Symbol(name) * sp.Function(name)(d.symbols.k)).splitlines()
+        bare = re.sub(r"\\[^A-Za-z]", "", line.replace("&=", ""))
+        assert line.isascii() and not re.search(r"[%#&$~]|\\input", bare), line
+        assert bare.count("{") == bare.count("}"), line
+    for name in ("eta_1", r"\hat{\eta}_{1}", "x'"):
+        assert sp.latex(sp.Symbol(name)) in d.latex(sp.Symbol(name))
+
+
+@needs_latex
+def test_any_name_compiles(d, tmp_path):
+    S, share = d.symbols, sp.Symbol("50%", positive=True)
+    exprs = [sp.Symbol(name) ** 2 * sp.Function(name)(S.k) for name in NAMES]
+    exprs.append(d.bias.subs(S.ridge, share))
+    design = rf.derive(rf.Ensemble(rf.Member(share * S.width)))
+    blocks = [rf"\[{d.latex(expr)}\]" for expr in exprs]
+    assert overfull_boxes(tmp_path, [*blocks, design.steps.latex()]) == []
+
+
 def test_the_blocks_say_what_they_mean(d):
     assert "smallest positive root" in d.latex() and "[K=1]" not in sp.latex(d.chi)
     assert r"\psi _{1} > \psi _{2}" in d.limit("ridgeless_over").summary.latex()

@@ -85,7 +85,7 @@ def test_large_ridge_leaves_an_error_of_third_order(d, name):
 def test_linear_activation(p_over_n, n_over_d, ridge, k, target):
     point = target | {"p_over_n": p_over_n, "n_over_d": n_over_d, "ridge": ridge, "k": k}
     assert_approaches(
-        "linear", point | {"activation": (0.8, 0.3)}, {"activation": (0.8, 1e-15)}, 1e-10
+        "linear", point | {"activation": (0.8, 0)}, {"activation": (0.8, 1e-15)}, 1e-10
     )
 
 

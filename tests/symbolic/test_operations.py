@@ -20,13 +20,32 @@ def test_either_budget_moves_a_formula_in_the_other(d):
     assert slope == pytest.approx(-0.17555, abs=1e-5)
     in_p_over_d = d.limit("infinite_data").bias
     by_ratio, by_dimension = (
-        d.evaluate(in_p_over_d.diff(by), **POINT, dps=15) for by in (S.p_over_n, S.p_over_d)
+        d.evaluate(in_p_over_d.diff(by), p_over_n=2, n_over_d=2, ridge=0.01, dps=15)
+        for by in (S.p_over_n, S.p_over_d)
     )
     assert by_ratio == pytest.approx(2 * by_dimension) and by_ratio < 0
     for moved in (d.total.subs(S.p_over_d, 6), d.total.subs({S.p_over_d: 6, S.n_over_d: 2})):
         assert d.evaluate(moved, **POINT, dps=15) == pytest.approx(rf.risk(3, 2, 0.01).total)
     assert sp.limit(d.bias, S.p_over_d, 6) == d.bias.subs(S.p_over_d, 6)
     assert S.p_over_d not in d.total.free_symbols
+
+
+def test_both_ratios_are_set_at_once(d):
+    moved = d.limit("ridgeless_over").total.subs({S.n_over_d: 2, S.p_over_d: 6})
+    assert d.evaluate(moved, dps=15) == pytest.approx(rf.risk(3, 2, 0).total)
+    moved = (S.p_over_n * d.total).subs({S.n_over_d: 2, S.p_over_d: 6})
+    assert d.evaluate(moved, ridge=0.01, dps=15) == pytest.approx(3 * rf.risk(3, 2, 0.01).total)
+
+
+def test_a_parameter_is_substituted_by_its_name(d):
+    names = {"k": 4, "p_over_n": 6, "n_over_d": 2, sp.Symbol("noise_std", positive=True): 3}
+    for form, design, ridge in (
+        (d, {}, 0.01),
+        (d.limit("ridgeless_over"), {}, 0),
+        (rf.derive(rf.Ensemble.equal(0.5)), {"subsample": 0.5}, 0.01),
+    ):
+        found = d.evaluate(form.total.subs(names), ridge=ridge, dps=15)
+        assert found == pytest.approx(rf.risk(6, 2, ridge, 4, noise_std=3, **design).total)
 
 
 @pytest.mark.parametrize("by", ["ridge", "p", "N"])
@@ -71,6 +90,9 @@ def test_a_design_follows_zeta(d):
         (lambda d: d.total.diff(S.width), "only through the ratios"),
         (lambda d: d.total.subs(S.samples, 100), "only through the ratios"),
         (lambda d: d.total.diff(S.subsample), "Ensemble.equal"),
+        (lambda d: d.total.subs("p_over_d", 6), r"symbols.p_over_d"),
+        (lambda d: d.total.subs("zeta", 0), r"symbols.zeta"),
+        (lambda d: d.total.subs("subsample", 0.5), "Ensemble.equal"),
         (lambda d: d.total.diff(S.kappa), r"derive\(\).general"),
         (lambda d: d.total.diff(S.g), r"derive\(\).plain"),
         (lambda d: d.general.total.diff(S.p_over_n), "df=…"),

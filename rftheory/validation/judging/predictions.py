@@ -67,6 +67,7 @@ class Predictor:
         if not isinstance(theory, Spectrum):
             theory = getattr(theory, "model", theory)
         if isinstance(theory, Model):
+            _refuse_unfinished(result, theory)
             modes = getattr(theory, "modes", None)
             return cls(theory, spectrum=modes if isinstance(modes, Spectrum) else None)
         if not (callable(theory) or isinstance(theory, Spectrum)):
@@ -261,6 +262,18 @@ class Predictor:
         like = result[model.objective]
         arrays = {name: array.variable.set_dims(like.sizes).values for name, array in given.items()}
         return model.bind(arrays | chosen), like
+
+
+def _refuse_unfinished(result: xr.Dataset, model: Model) -> None:
+    """A derived design describes ridge regression that has converged."""
+    is_timed = np.isfinite(result.coords.get("time", np.inf)).any()
+    is_other = result.attrs.get("kind") in ("sgd", "classifier")
+    if model.name == "derived" and (is_other or (is_timed and "time" not in model.parameters)):
+        raise ValueError(
+            "a derived design describes ridge regression that has converged, but this result is "
+            "of a finite time, of SGD or of classifiers. For a built-in design leave theory out; "
+            "for your own, simulate with time=inf"
+        )
 
 
 def _replaced(found: xr.Dataset, where: xr.DataArray, others: xr.Dataset) -> xr.Dataset:
