@@ -42,3 +42,17 @@ def test_pools_open():
     found = rf.Pools(xr.load_dataset(FILES / "pools.nc"))
     pd.testing.assert_frame_equal(found.table, pd.read_csv(FILES / "pools.csv"), check_dtype=False)
     assert "negative log-likelihood" in repr(found)
+
+
+def test_unfinished_pools_resume_unless_their_function_was_edited(tmp_path, monkeypatch):
+    shutil.copytree(FILES / "own-units", tmp_path / "own.nc.units")
+    given = write_later_files.training_settings() | {"widths": [2, 4]}
+    resumed = validation.train_pools(**given, out=tmp_path / "own.nc")
+    xr.testing.assert_equal(resumed, validation.train_pools(**given))
+    kept = "width-2-member-1.npz"
+    assert (tmp_path / "own.nc.units" / kept).read_bytes() == (
+        FILES / "own-units" / kept
+    ).read_bytes()
+    monkeypatch.setattr(write_later_files.noisy_guess, "__defaults__", (2.0,))
+    with pytest.raises(ValueError, match="another train"):
+        validation.train_pools(**given, out=tmp_path / "own.nc")

@@ -100,3 +100,11 @@ def test_a_checkpoint_resumes_mid_training(unfinished, monkeypatch):
     )
     xr.testing.assert_allclose(today, then, atol=1e-5)
     assert "one model / K members" in validation.report(released).text
+
+
+def test_a_lone_checkpoint_is_replayed_and_resumes(unfinished):
+    out = unfinished("deep")
+    (out.with_suffix(".nc.units") / "epochs-3-width-2-member-0.npz").unlink()
+    resumed = validation.deep_split(**write_files.deep_settings(), out=out)
+    fresh = validation.deep_split(**write_files.deep_settings())
+    xr.testing.assert_allclose(resumed.test, fresh.test, atol=1e-5)

@@ -37,8 +37,25 @@ def stop_halfway(done, total):
         raise KeyboardInterrupt
 
 
+def noisy_guess(width, seed, data, spread=1.0):
+    return data.y_test + spread * np.random.default_rng(seed).normal(size=data.y_test.shape), width
+
+
+def training_settings():
+    x = np.random.default_rng(0).standard_normal((12, 2))
+    return {"train": noisy_guess, "data": rf.Data(x, x[:, 0], x, x[:, 0]), "trials": 3}
+
+
+def write_unfinished_pools():
+    validation.train_pools(**training_settings(), widths=[2], out=FILES / "own.nc")
+    for name in ("own.nc", "own.nc.units/lock", "own.nc.units/width-2-member-2.npz"):
+        (FILES / name).unlink(missing_ok=True)
+    shutil.move(FILES / "own.nc.units", FILES / "own-units")
+
+
 def main():
     FILES.mkdir(exist_ok=True)
+    write_unfinished_pools()
     rng = np.random.default_rng(0)
     x = rng.standard_normal((24, 6))
     spectrum = rf.Spectrum.from_data(x, np.eye(2)[1 * (x[:, 0] > 0.5)])

@@ -1,10 +1,8 @@
 """Pools trained by the user's own function, in any framework."""
 
-import hashlib
+import copy
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
-from types import CodeType, FunctionType
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,10 +15,12 @@ from rftheory.analysis.pools.kinds import KINDS
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.validation.running.estimates import Arrays
+from rftheory.validation.running.own_code import OwnCodeStudy
 from rftheory.validation.running.runner import run_study
 from rftheory.validation.running.settings import (
     Counts,
     DataSet,
+    Flag,
     NonNegative,
     Settings,
     checked_by,
@@ -68,32 +68,15 @@ class TrainingArguments(TrainingSettings):
     """A .nc file. With one, the run keeps its result and each member's predictions, and resumes."""
     client: SkipValidation[Any] = None
     """A `distributed.Client`, whose workers then do the training. It needs `out`."""
+    unchanged: Flag = False
+    """Reuse the members in `out` without retraining any, on your word that nothing was edited."""
 
 
-def _recipe(value: Any, seen: set[int]) -> Any:
-    """A function's code, with the plain values and the module's own functions that it refers to."""
-    if value is None or isinstance(value, int | float | str | bytes | np.number):
-        return value
-    if isinstance(value, tuple):
-        return [_recipe(item, seen) for item in value]
-    if isinstance(value, CodeType):
-        return _recipe((value.co_code, value.co_names, value.co_consts), seen)
-    if isinstance(value, partial):
-        return _recipe(value.func, seen), repr((value.args, value.keywords))[:10_000]
-    if not isinstance(value, FunctionType) or id(value) in seen:
-        return type(value).__name__
-    seen.add(id(value))
-    named = [value.__globals__.get(name) for name in value.__code__.co_names]
-    own = [v for v in named if not callable(v) or getattr(v, "__module__", "") == value.__module__]
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
-    defaults = (value.__defaults__, tuple((value.__kwdefaults__ or {}).items()))
-    return _recipe((value.__code__, *defaults, *own, *cells), seen)
-
-
-class TrainingStudy(Study):
+class TrainingStudy(OwnCodeStudy):
     """The study behind `train_pools`. A unit is one member."""
 
     kind = "pools"
+    function = "train"
 
     def __init__(self, given: TrainingSettings) -> None:
         super().__init__(given.trials, given.seed)
@@ -103,11 +86,20 @@ class TrainingStudy(Study):
             "probabilities" if self.data.is_classification else "values"
         )
         self.model = getattr(self.train, "__name__", type(self.train).__name__)
-        self.code = hashlib.sha256(repr(_recipe(self.train, set())).encode()).hexdigest()[:16]
+        self.label = self.model
 
     def settings(self) -> dict[str, Any]:
         """Widths only choose among units, so adding some reuses the pools."""
-        return {"train": f"{self.model} {self.code}", "data_digest": self.data.digest}
+        return {"train": self.label, "data_digest": self.data.digest}
+
+    def as_started(self, stored: Mapping[str, Any]) -> Study:
+        """Commit 48d38a7 put a digest after the function's name, and its units carry that."""
+        started, label = copy.copy(self), str(stored.get("train"))
+        started.label = label if label.rpartition(" ")[0] == self.model else self.model
+        return started
+
+    def programs(self) -> dict[str, str | None]:
+        return dict.fromkeys(f"width-{width}" for width in self.widths)
 
     def lacks(self, existing: xr.Dataset) -> list[str]:
         return [] if np.isin(existing.width, self.widths).all() else ["widths"]
@@ -172,4 +164,6 @@ def train_pools(given: TrainingArguments) -> xr.Dataset:
     study = TrainingStudy(given)
     if given.out is None and given.client is not None:
         raise ValueError("a run on a cluster stores its members; name a .nc file with out=")
-    return study.run() if given.out is None else run_study(study, given.out, client=given.client)
+    if given.out is None:
+        return study.run()
+    return run_study(study, given.out, client=given.client, unchanged=given.unchanged)

@@ -14,6 +14,7 @@ import xarray as xr
 from rftheory.core import checks, files
 from rftheory.core.errors import require
 from rftheory.core.parameters import PARAMETERS
+from rftheory.validation.running import own_code
 from rftheory.validation.running.devices import check_name, environment, require_device
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import FORMAT_VERSION, Study
@@ -100,13 +101,13 @@ def _completed(
     units: Units,
     distrusts: bool,
     progress: Callable[[int, int], None] | None,
-    on_cluster: Callable[..., Generator[str, None, None]] | None,
+    compute: own_code.Compute,
 ) -> xr.Dataset:
     """The result, once the units that are missing have been computed and stored."""
     names, report = study.units(), progress or (lambda done, total: None)
     missing = [unit for unit in names if not units.has(unit, whole=distrusts)]
     report(len(names) - len(missing), len(names))
-    finished = (on_cluster or _computed_here)(study, missing, units)
+    finished = compute(study, missing, units)
     with closing(finished):
         for done, _ in enumerate(finished, len(names) - len(missing) + 1):
             report(done, len(names))
@@ -121,6 +122,7 @@ def run_study(
     client: Any = None,
     device: str | None = None,
     patience: float = 600,
+    unchanged: bool = False,
 ) -> xr.Dataset:
     """Compute the units that `out`.units lacks, and write the result to `out`.
 
@@ -130,16 +132,21 @@ def run_study(
     With a `distributed.Client`, its workers compute the units. `device`, "cpu" or "gpu", makes it
     an error for them to be computed on anything else. If the cluster has no workers for `patience`
     seconds, the run ends with a `ConnectionError`, ready to resume.
+
+    If a function of yours trains the members, some stored ones are first trained again, and the run
+    is refused if they differ. `unchanged=True` skips that, on your word that nothing was edited.
     """
     study, destination = _placed(study, out)
     folder = folder_of(destination)
     check_name(device)
-    seconds, on_cluster = checks.scalar("patience", patience, _SECONDS), None
+    seconds = checks.scalar("patience", patience, _SECONDS)
+    unchanged = checks.flag("unchanged", unchanged)
+    compute: own_code.Compute = _computed_here
     if client is None:
         require_device(device)
         study.check_memory()
     else:
-        on_cluster = partial(cluster_module().computed_on, client, device=device, patience=seconds)
+        compute = partial(cluster_module().computed_on, client, device=device, patience=seconds)
     # Checked before the folder is made, so that a refusal leaves nothing, and again under the lock.
     _check_existing_result(destination, study)
     try:
@@ -147,11 +154,15 @@ def run_study(
             _check_existing_result(destination, study)
             units = Units(folder, study)
             units.open_for_writing()
+            if isinstance(study, own_code.OwnCodeStudy):
+                if not unchanged:
+                    own_code.check_unchanged(study, units, compute)
+                own_code.record_programs(study, units)
             try:
-                result = _completed(study, units, False, progress, on_cluster)
+                result = _completed(study, units, False, progress, compute)
             except DamagedUnit:
                 # A unit's arrays are read only when they are used, so some damage shows only then.
-                result = _completed(study, units, True, progress, on_cluster)
+                result = _completed(study, units, True, progress, compute)
             result.attrs |= {
                 key: "; ".join(sorted(seen)) for key, seen in units.environments.items()
             }

@@ -87,9 +87,10 @@ class Units:
         with files.replacing(self.folder / f"{unit}.npz") as temporary:
             np.savez(temporary, **contents)
 
-    def load(self, unit: str) -> Arrays:
+    def load(self, unit: str, counts: bool = True) -> Arrays:
+        """If it `counts`, the result lists the device and the versions that made it."""
         arrays, record = self._read(unit)
-        for key, value in record["environment"].items():
+        for key, value in record["environment"].items() if counts else ():
             self.environments.setdefault(key, set()).add(value)
         return arrays
 

@@ -1,5 +1,6 @@
 """Build, count and call any width-to-model function in the same way."""
 
+import hashlib
 import inspect
 import math
 from collections.abc import Callable
@@ -109,3 +110,27 @@ def behaviour(make: Make, width: int, image_shape: tuple[int, ...], outputs: int
     if found.shape != probe.shape:
         raise ValueError(f"model must map one image to {outputs} outputs; got {found.shape[1:]}")
     return f"{np.sum(found**2 * probe):.3e}"
+
+
+def program(make: Make, width: int, image_shape: tuple[int, ...], outputs: int) -> str:
+    """A digest of all that JAX would compile to start, differentiate and evaluate the model.
+
+    Any edit that could move a number changes it. So may another device, or another release of JAX.
+    """
+
+    def everything(seed: Array, key: Array, images: Array) -> Any:
+        model, state = build(make, width, image_shape, outputs, seed)
+        trained, pull, after = eqx.filter_vjp(
+            lambda module: forward(module, state, images, key, False), model, has_aux=True
+        )
+        # Equinox lets a state be used only once, and this one is also an output.
+        evaluated = forward(model, jax.tree.map(jnp.copy, after), images, None, False)
+        return eqx.filter((model, trained, after, pull(trained), evaluated), eqx.is_array)
+
+    with jax.enable_x64(False):
+        key, images = jax.random.key(0), jax.ShapeDtypeStruct((2, *image_shape), jnp.float32)
+        # Flat, so that the names of the model's fields are left out.
+        lowered = jax.jit(lambda *given: jax.tree.leaves(everything(*given))).lower(
+            key, key, images
+        )
+    return hashlib.sha256(lowered.as_text().encode()).hexdigest()

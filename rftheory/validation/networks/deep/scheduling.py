@@ -25,8 +25,12 @@ class Place(NamedTuple):
         return cls(*map(int, unit.split("-")[1::2]))
 
     @property
+    def pool(self) -> str:
+        return f"epochs-{self.epochs}-width-{self.width}"
+
+    @property
     def unit(self) -> str:
-        return f"epochs-{self.epochs}-width-{self.width}-member-{self.number}"
+        return f"{self.pool}-member-{self.number}"
 
 
 class Scheduler:

@@ -135,3 +135,5 @@ class DeepSettings(Settings):
 class DeepSplitArguments(DeepSettings):
     out: SkipValidation[str | os.PathLike[str] | None] = None
     """A .nc file. With one, the run keeps its result, predictions and checkpoints, and resumes."""
+    unchanged: Flag = False
+    """Reuse the members in `out` without retraining any, on your word that `model` is the same."""

@@ -25,12 +25,12 @@ from rftheory.validation.networks.deep.settings import (
 )
 from rftheory.validation.networks.rows import fixed_order
 from rftheory.validation.running.estimates import Arrays
+from rftheory.validation.running.own_code import OwnCodeStudy
 from rftheory.validation.running.runner import run_study
 from rftheory.validation.running.settings import takes
 from rftheory.validation.running.study import (
     RUNTIME_BYTES,
     Checkpoints,
-    Study,
     interpolated,
 )
 
@@ -48,10 +48,11 @@ def _trainer(recipe: "Recipe") -> "Trainer":
     return Trainer(recipe)
 
 
-class DeepStudy(Study):
+class DeepStudy(OwnCodeStudy):
     """The study behind `deep_split`. A unit is one member, and `trials` is each pool's size."""
 
     kind = "deep"
+    function = "model"
     shares_units = True
 
     def __init__(self, given: DeepSettings) -> None:
@@ -77,6 +78,7 @@ class DeepStudy(Study):
         self._behaviour = (
             self._at_width(networks.behaviour, 8 * self.width_step) if callable(given.model) else ""
         )
+        self._programs: dict[int, str] = {}
         self.splits = pools.Splits.of(
             sorted(set(given.widths)),
             pools.checked_ks(given.ks, self.trials),
@@ -131,6 +133,34 @@ class DeepStudy(Study):
         places = itertools.product(self.splits.pools, sorted(set(self.schedules.values())))
         return [unit for width, epochs in places for unit in self.pool(epochs, width)]
 
+    def _program(self, width: int) -> str:
+        """Empty for the package's own models."""
+        from rftheory.validation.networks.deep.networks import program
+
+        if callable(self.given.model) and width not in self._programs:
+            self._programs[width] = self._at_width(program, width)
+        return self._programs.get(width, "")
+
+    def programs(self) -> dict[str, str | None]:
+        widths = self.splits.pools if callable(self.given.model) else []
+        places = itertools.product(widths, sorted(set(self.schedules.values())))
+        return {Place(epochs, width, 0).pool: self._program(width) for width, epochs in places}
+
+    def repeatable(self, unit: str, stored: Arrays) -> Arrays:
+        if _CORRECTED not in stored and self._briefly_trained([unit]):
+            return {}
+        return {split: stored[split] for split in ("test", "train")}
+
+    def replayed(self, unit: str, checkpoint: Arrays) -> Arrays:
+        (epochs, width, _), seed = Place.of(unit), self._seed(unit)
+        with jax.enable_x64(False):
+            trainer, (x, y, _) = self.trainer(width), self.on_device
+            steps = trainer.steps(
+                [trainer.start(seed)], [seed], x, y, self.rate, self._steps(epochs)
+            )
+            reached = next(itertools.islice(steps, int(checkpoint["step"]) - 1, None))
+            return trainer.stored(reached.leaves)
+
     def groups(self, units: Sequence[str]) -> list[list[str]]:
         return self.scheduler.groups(units)
 
@@ -156,10 +186,13 @@ class DeepStudy(Study):
 
         given = self.given
         return _trainer(Recipe(
-            self.make, self._behaviour, width, self.image_shape, self.data.y.shape[1],
+            self.make, self._program(width), width, self.image_shape, self.data.y.shape[1],
             given.target_kind, given.batch_size, given.augment, given.bfloat16,
             given.optimiser, given.weight_decay,
         ))  # fmt: skip
+
+    def _seed(self, unit: str) -> int:
+        return int(self.seed_of(unit).generate_state(1)[0])
 
     def _steps(self, epochs: int) -> int:
         return epochs * (self.samples // self.given.batch_size)
@@ -192,7 +225,7 @@ class DeepStudy(Study):
         from rftheory.validation.networks.deep.resuming import Schedule, scored, train_to_the_end
 
         trainer, (x, y, _) = self.trainer(width), self.on_device
-        seeds = [int(self.seed_of(unit).generate_state(1)[0]) for unit in saved]
+        seeds = list(map(self._seed, saved))
         schedule = Schedule(self.rate, self._steps(epochs), self.given.checkpoint_seconds)
         members, per_step = train_to_the_end(trainer, saved, seeds, (x, y), schedule, checkpoints)
         # What matters for parallel training is the time that a member takes on its own.
@@ -204,12 +237,16 @@ class DeepStudy(Study):
             for unit, leaves, seed in zip(saved, members, seeds, strict=True)
         }
 
-    def _warn_of_misread_variances(self, result_of: Callable[[str], Arrays]) -> None:
-        """Units from before batch norm was corrected are kept, with a warning."""
+    def _briefly_trained(self, units: Sequence[str]) -> list[str]:
+        """Those that end before batch norm has forgotten its first variance."""
         from rftheory.validation.networks.deep.networks import slowest_momentum
 
         momentum = self._at_width(slowest_momentum, self.splits.pools[0])
-        brief = [u for u in self.units() if momentum ** self._steps(Place.of(u).epochs) > 1e-6]
+        return [unit for unit in units if momentum ** self._steps(Place.of(unit).epochs) > 1e-6]
+
+    def _warn_of_misread_variances(self, result_of: Callable[[str], Arrays]) -> None:
+        """Units from before batch norm was corrected are kept, with a warning."""
+        brief = self._briefly_trained(self.units())
         if misread := [unit for unit in brief if _CORRECTED not in result_of(unit)]:
             warnings.warn(
                 f"{len(misread)} members were scored by an earlier release, whose batch norm "
@@ -249,4 +286,6 @@ class DeepStudy(Study):
 def deep_split(given: DeepSplitArguments) -> xr.Dataset:
     """Train pools of deep networks, and compare K narrow ones with one wide one."""
     study = DeepStudy(given)
-    return study.run() if given.out is None else run_study(study, given.out)
+    if given.out is None:
+        return study.run()
+    return run_study(study, given.out, unchanged=given.unchanged)

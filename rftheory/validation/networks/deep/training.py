@@ -32,7 +32,7 @@ class Recipe:
     """What the compiled step depends on. A schedule's length and rate are not among it."""
 
     make: Make
-    behaviour: str
+    program: str
     """Tells a user's function from what it was before they changed something that it reads."""
     width: int
     image_shape: tuple[int, ...]
