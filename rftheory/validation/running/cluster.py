@@ -22,6 +22,7 @@ import distributed
 from rftheory._version import __version__
 from rftheory.core.errors import UnitsFailed
 from rftheory.core.spelling import argument
+from rftheory.validation.running import restarts
 from rftheory.validation.running.devices import environment, require_device
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import Checkpoints, Study
@@ -30,7 +31,8 @@ from rftheory.validation.running.unit_store import StoredCheckpoints, Units
 # Enough for an adaptive cluster to see the demand, while the scheduler's load stays flat.
 _MOST_PENDING = 500
 _MOST_HELD, _MOST_LOSSES, _LOOK_SECONDS = 3, 4, 1.0
-_DIED = "every worker that tried it died; it may need more memory"
+_DIED = "every worker that tried it died; it may need more memory, or a longer walltime"
+_OUTLASTED = f"it outlasted one worker after another; {restarts.ADVICE}"
 _RESUME = "Finished units are kept; run the same command again to resume"
 
 
@@ -59,6 +61,9 @@ class _StudyOnWorker(distributed.WorkerPlugin):
         self.pickled, self.device, self.version = cloudpickle.dumps(study), device, __version__
         self.held: dict[str, Mapping[str, Arrays]] = {}
         """The latest checkpoints that this worker made, by their tickets."""
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self.joined = time.monotonic()
 
     @cached_property
     def study(self) -> Study:
@@ -102,6 +107,7 @@ def _work(plugin: str, group: list[str], start: _Slice | str, needed: Sequence[A
         here: Any = worker.plugins[plugin]
         if isinstance(start, str) and start not in here.held:
             return replace(done, lacks_start=True)
+        restarts.announce(worker, plugin, group[0], time.monotonic() - here.joined)
         done.start = here.held.pop(start) if isinstance(start, str) else start.start
         study, done.environment = here.study, environment()
         with suppress(_Paused):
@@ -128,18 +134,21 @@ def _groups(plugin: str, units: list[str]) -> list[list[str]] | None:
 
 
 class _Watch(threading.Thread):
-    """Says when a cluster has no workers, and in the end cancels the tasks that wait for one."""
+    """Says when a cluster has no workers, and cancels the tasks that would never finish."""
 
     def __init__(self, client: distributed.Client, tasks: Collection[Any], patience: float) -> None:
         super().__init__(daemon=True)
         self.client, self.tasks, self.patience = client, tasks, patience
         self.over, self.has_expired = threading.Event(), False
+        self.restarts = restarts.Restarts()
 
     def run(self) -> None:
         since = None
         while not self.over.wait(_LOOK_SECONDS):
             # The main thread reports a scheduler that has gone.
             with suppress(Exception):
+                if lost := [t for t in list(self.tasks) if self.restarts.is_hopeless(t.key)]:
+                    self.client.cancel(lost)
                 if not self.has_expired and self.client.nthreads():
                     since = None
                 elif since is None:
@@ -249,6 +258,7 @@ def _collect(
 
     watch.start()
     try:
+        client.subscribe_topic(plugin, watch.restarts.hear)
         waiting += grouped()
         release_ready()
         while ready or running:
@@ -258,7 +268,9 @@ def _collect(
             watch.check()
             done, group = _outcome(future), running.pop(future)
             watch.check()
-            if done is None:
+            if done is None and watch.restarts.is_hopeless(future.key):
+                done = _Slice(failure=_OUTLASTED)
+            elif done is None:
                 # The checkpoint that was sent went down with its worker.
                 losses[group[0]] += 1
                 if losses[group[0]] < _MOST_LOSSES:
@@ -284,8 +296,9 @@ def _collect(
                 release_ready()
     finally:
         watch.over.set()
-        if running and client.status == "running":
+        if client.status == "running":
             client.cancel(list(running))
+            client.unsubscribe_topic(plugin)
     failures.update({unit: "a unit that it needs failed" for group in waiting for unit in group})
 
 

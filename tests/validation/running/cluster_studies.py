@@ -59,18 +59,20 @@ class Watched(Study):
         return 0
 
 
-class PairedOnWorkers(Watched):
-    """Like ridge trials, which form batches only in a process that has a GPU."""
-
-    def __init__(self, log, trials):
-        super().__init__(log, trials)
-        self.client_process = os.getpid()
-
+class Independent(Watched):
     def units(self):
         return super().units()[1:]
 
     def needs(self, unit):
         return []
+
+
+class PairedOnWorkers(Independent):
+    """Like ridge trials, which form batches only in a process that has a GPU."""
+
+    def __init__(self, log, trials):
+        super().__init__(log, trials)
+        self.client_process = os.getpid()
 
     def groups(self, units):
         size = 1 if os.getpid() == self.client_process else 2

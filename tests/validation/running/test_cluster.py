@@ -67,7 +67,7 @@ def test_checkpoints_travel_as_data(client, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(StoredCheckpoints, "save", stop)
         validation.run_study(sliced, out)
-    monkeypatch.setattr(client, "submit", lambda *a, **k: sent.append(a[3]) or submit(*a, **k))
+    monkeypatch.setattr(client, "submit", lambda *a, **k: sent.extend(a[3:4]) or submit(*a, **k))
     there = validation.run_study(sliced, out, client=client)
     # The stored checkpoint goes once, as data. Later ones stay on the worker that made them.
     assert sum(isinstance(start, distributed.Future) for start in sent) >= 1
