@@ -29,16 +29,15 @@ def _kernel(formulas: Formulas, signature: Signature) -> Kernel:
         if "is_p_over_d" in inputs:
             inputs["p_over_n"] /= jnp.where(inputs["is_p_over_d"] > 0, inputs["n_over_d"], 1.0)
         values = program.evaluate(inputs["ridge"], *(inputs[name] for name in program.names))
-        # `increment` asks about K − 1 members, which no check has seen.
-        exists = signature.one_or_nan(inputs, on="k")
-        return {name: value * exists for name, value in zip(_TERMS, values, strict=True)}
+        return dict(zip(_TERMS, values, strict=True), exists=signature.one_or_nan(inputs, on="k"))
 
     return kernel
 
 
 def _gain_and_cost(few: Mapping[str, Any], many: Mapping[str, Any]) -> tuple[Array, Array]:
     """Where both variances diverge the gain is NaN, which `DerivedModel.limits` then settles."""
-    return few["variance"] - many["variance"], many["bias"] - few["bias"]
+    # `increment` asks about K − 1 members, which no check has seen.
+    return few["exists"] * few["variance"] - many["variance"], many["bias"] - few["bias"]
 
 
 def _parameter(symbol: sp.Symbol) -> Parameter:

@@ -74,11 +74,15 @@ class Valid(sp.AtomicExpr):
         conditions.check(self.needed, {"split": 1.0})
         return sp.Float(1, precision=prec)
 
-    def _as_one(self, *args: Any, **options: Any) -> sp.Expr:
-        """In a limit, SymPy must see that two such factors are equal."""
-        return sp.S.One
+    def as_leading_term(self, *symbols: Any, logx: Any = None, cdir: Any = 0) -> sp.Expr:
+        # Only `limit` gives a direction. It would not see that valid − 1 is zero, and this error
+        # turns it to its general method, which first rewrites the factor as 1.
+        if cdir:
+            raise ValueError("to expand a limit's expression, first pass it to derive().plain")
+        return self
 
-    _eval_as_leading_term = _eval_rewrite_as_tractable = _as_one
+    def _eval_rewrite_as_tractable(self, *args: Any, **options: Any) -> sp.Expr:
+        return sp.S.One
 
     def _sympystr(self, printer: Any) -> str:
         return "valid"

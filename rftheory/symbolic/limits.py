@@ -141,11 +141,11 @@ def _meanings(regime: Regime) -> dict[sp.Symbol, sp.Expr]:
     if not regime.has_own_root:
         scope = Scope((), (), validity.KEYWORDS)
         return {name: Named.of(name, attach(name).subs(fixed), scope) for name in names} | width
-    found, conditions = dict(width), _conditions(regime)
+    found = dict(width)
     for name, value in (
         regime.state | {n: isotropic.composites()[n] for n in (d, h)} | GAPS
     ).items():
-        found[name] = validity.in_closed_form(name, value.xreplace(found), conditions)
+        found[name] = validity.in_closed_form(name, value.xreplace(found))
     return found
 
 

@@ -29,14 +29,6 @@ class InClosedForm(Explicit, Named):
             )
         return found
 
-    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
-        """Its conditions may depend on a symbol that its value does not."""
-        conditions, old = self.scope.conditions, sym.as_parameter(old)
-        if old not in self.parameters and any(old in c.margin.free_symbols for c in conditions):
-            moved = self.scope._replace(conditions=tuple(c.where({old: new}) for c in conditions))
-            return self.made(self.symbol, self.meaning, moved, "", self.parameters).func(*self.args)
-        return super()._eval_subs(old, new)
-
     def _pythoncode(self, printer: Any) -> str:
         return f"({printer._print(self.definition())})"
 
@@ -48,20 +40,12 @@ class InClosedForm(Explicit, Named):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return self._here(self.meaning.diff(self.parameters[argindex - 1]))
 
-    def conditions(self) -> list[Condition]:
-        at = dict(zip(self.parameters, self.args, strict=True))
-        return [condition.where(at) for condition in self.scope.conditions]
 
-
-def in_closed_form(
-    symbol: sp.Symbol, meaning: sp.Expr, conditions: tuple[Condition, ...]
-) -> sp.Expr:
-    """K is an argument wherever the conditions need it, so that `subs` moves them too."""
-    needed = {sym.k} & {name for condition in conditions for name in condition.margin.free_symbols}
-    parameters = tuple(sorted(meaning.free_symbols | needed, key=str))
+def in_closed_form(symbol: sp.Symbol, meaning: sp.Expr) -> sp.Expr:
     if meaning.is_number:
         return meaning
-    return InClosedForm.made(symbol, meaning, Scope(conditions, (), KEYWORDS), "", parameters)
+    parameters = tuple(sorted(meaning.free_symbols, key=str))
+    return InClosedForm.made(symbol, meaning, Scope((), (), KEYWORDS), "", parameters)
 
 
 def _margin(requirement: sp.Basic) -> sp.Expr:

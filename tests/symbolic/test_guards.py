@@ -117,6 +117,27 @@ def test_a_removed_argument_may_serve_another_part(d):
     assert found == pytest.approx(rf.risk(5, 3, 1).total - rf.risk(5, 3, 0).total)
 
 
+def test_sympys_limit_sees_through_a_regime(d):
+    noise = d.limit("linear_ridgeless").noise
+    assert d.evaluate(sp.limit(noise * S.n_over_d, S.n_over_d, sp.oo), **POINT) == 1
+    fall = (noise - noise.subs(S.n_over_d, S.n_over_d + 1)) * S.n_over_d**2
+    assert d.evaluate(sp.limit(fall, S.n_over_d, sp.oo), noise_std=2) == 4
+    excess = (d.limit("linear_ridgeless").total - S.nonlinear**2) * S.n_over_d
+    assert sp.limit(excess, S.n_over_d, sp.oo) == S.nonlinear**2 + S.noise_std**2
+    over = d.limit("ridgeless_over").noise.subs(S.psi1, S.p_over_n * S.n_over_d / K)
+    fall = sp.limit((over.subs(K, 1) - over) * S.p_over_n**2, S.p_over_n, sp.oo)
+    assert sp.expand(fall - (1 - K) * S.noise_std**2) == 0
+
+
+def test_sympys_series_keeps_a_regime(d):
+    noise = d.limit("linear_ridgeless").noise
+    series = sp.series(noise, S.n_over_d, sp.oo, 3).removeO()
+    assert d.evaluate(series, n_over_d=10, dps=15) == pytest.approx(0.11)
+    assert_refused(series, "valid_when", n_over_d=0.5)
+    slope = sp.limit((noise - S.noise_std**2 / 2) / (S.n_over_d - 3), S.n_over_d, 3)
+    assert slope == -(S.noise_std**2) / 4
+
+
 def test_a_regime_that_depends_on_the_activation(d):
     noise = d.limit("infinite_width", "ridgeless_over").noise.subs(S.mu1, 1)
     assert_refused(noise, "valid_when", n_over_d=3, activation="linear")
@@ -145,6 +166,13 @@ def test_two_folds_are_split_data(folds):
         np.testing.assert_allclose(found.increment.cumsum("k"), found.chi, rtol=1e-9)
     tuned = rf.analysis.tuned(folds.model, "ridge", **point, k=2)
     np.testing.assert_allclose(tuned.chi, expected.chi, rtol=1e-9)
+
+
+def test_an_increment_is_not_from_an_ensemble_that_cannot_exist():
+    """Two such members would share more rows than each has, yet the formulas give a number."""
+    d = rf.derive(Ensemble(Member(P / K, N / 2, count=K), shared_rows=1.2 * N / K))
+    found = d.phase_map(p_over_n=[0.5, 3], n_over_d=2, ridge=0.1, k=[3, 4])
+    np.testing.assert_allclose(found.increment.cumsum("k"), found.chi, rtol=1e-12)
 
 
 def test_a_design_is_not_the_plain_or_the_timed_ensemble(d, folds):
