@@ -81,7 +81,7 @@ def write_netcdf(dataset: "xr.Dataset", destination: Path) -> None:
         dataset.compute().dump_to_store(store, encoding=summed)
     with h5py.File(buffer, "r+") as file:
         file["/"].id.set_comment(b".", _PROMISE_OF_SEAL)
-    contents = buffer.getbuffer()
+    contents = buffer.getvalue()
     write(destination, contents, _SEAL, hashlib.sha256(contents).hexdigest().encode())
 
 

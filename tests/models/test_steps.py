@@ -96,7 +96,7 @@ def test_a_map_where_the_wide_model_diverges_first(law):
         grid = law.phase_map(**POINT, training=sgd)
     assert grid.chi.dims == ("rate", "batch_size")
     assert np.isfinite(grid.total[:2]).all() and np.isfinite(grid.chi[0]).all()
-    assert (grid.chi[1] == np.inf).all() and not grid.to_array().isnull().any()
+    assert (grid.chi[1] == np.inf).all() and not grid.to_dataarray().isnull().any()
     assert rf.plot_phase_map(grid).collections[0].get_array().mask.sum() == 2
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import equinox as eqx
@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.extend.core import Literal
 
 from rftheory.validation.networks.deep import batch_norm
 from rftheory.validation.networks.deep.models import BATCH_AXIS
@@ -112,6 +113,16 @@ def behaviour(make: Make, width: int, image_shape: tuple[int, ...], outputs: int
     return f"{np.sum(found**2 * probe):.3e}"
 
 
+def _constants(program: Any) -> Iterator[Any]:
+    """From JAX 0.12 on, large ones are passed to the compiled program and are not in its text."""
+    yield from getattr(program, "consts", ())
+    for equation in getattr(program, "jaxpr", program).eqns:
+        yield from (given.val for given in equation.invars if isinstance(given, Literal))
+        for inner in jax.tree.leaves(equation.params):
+            if hasattr(inner, "eqns"):
+                yield from _constants(inner)
+
+
 def program(make: Make, width: int, image_shape: tuple[int, ...], outputs: int) -> str:
     """A digest of all that JAX would compile to start, differentiate and evaluate the model.
 
@@ -130,7 +141,10 @@ def program(make: Make, width: int, image_shape: tuple[int, ...], outputs: int) 
     with jax.enable_x64(False):
         key, images = jax.random.key(0), jax.ShapeDtypeStruct((2, *image_shape), jnp.float32)
         # Flat, so that the names of the model's fields are left out.
-        lowered = jax.jit(lambda *given: jax.tree.leaves(everything(*given))).lower(
-            key, key, images
-        )
-    return hashlib.sha256(lowered.as_text().encode()).hexdigest()
+        flat = jax.jit(lambda *given: jax.tree.leaves(everything(*given)))
+        traced = flat.trace(key, key, images)
+        digest = hashlib.sha256(traced.lower().as_text().encode())
+    for array in _constants(traced.jaxpr):
+        is_key = jax.dtypes.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(array) if is_key else array).tobytes())
+    return digest.hexdigest()
