@@ -460,10 +460,8 @@ class Spectrum(Modes):
         given = {"samples": samples, "ridge": ridge, "noise_std": noise_std}
         point = {name: checks.scalar(name, value) for name, value in given.items()}
         tolerance = checks.nonnegative("tolerance", tolerance)
-        max_k, spectrum = (
-            checks.whole_number("max_k", max_k, splits.MOST_K),
-            self.with_intercept or self,
-        )
+        max_k = checks.whole_number("max_k", max_k, splits.MOST_K)
+        spectrum = self.with_intercept or self
         single = spectrum._bound(width=width, **point, time=time, training=training)
         names, single = ("time", *STEPS), single.reviewed(compares=True)
         limits = {n: checks.scalar(n, single.arrays[n]) for n in names if n in single.arrays}

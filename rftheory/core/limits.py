@@ -14,14 +14,6 @@ def _limit(name: str) -> float:
         raise ValueError(f"the environment variable {name} must be a number, or inf") from None
 
 
-def duration(seconds: float) -> str:
-    name, size = next(
-        (unit for unit in (("hours", 3600), ("minutes", 60)) if seconds > 2 * unit[1]),
-        ("seconds", 1),
-    )
-    return f"{seconds / size:,.0f} {name}"
-
-
 def _check(name: str, needed: float, said: str) -> None:
     if needed > (most := _limit(name)):
         raise ValueError(

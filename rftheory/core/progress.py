@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
 
-from rftheory.core.limits import duration
+from rftheory.core.text import duration
 
 QUIET_SECONDS, _REDRAW_SECONDS, _WIDTH = 3.0, 0.5, 48
 

@@ -18,6 +18,12 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text).encode(errors="backslashreplace").decode()
 
 
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    name, size = next((unit for unit in units if seconds > 2 * unit[1]), ("seconds", 1))
+    return f"{seconds / size:,.0f} {name}"
+
+
 def wrapped(*paragraphs: str) -> str:
     """Paths and options stay whole, so that they can be pasted."""
     return "\n".join(

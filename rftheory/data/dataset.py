@@ -66,10 +66,7 @@ class Data:
     @cached_property
     def is_classification(self) -> bool:
         """Whether the targets are one-hot."""
-        return self.y.shape[1] > 1 and all(
-            ((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all()
-            for y in (self.y, self.y_test)
-        )
+        return is_one_hot(self.y) and is_one_hot(self.y_test)
 
     def description(self) -> dict[str, str]:
         """What a result records of its data."""
@@ -90,6 +87,10 @@ class Data:
             digest.update(f"{array.shape}{array.dtype}".encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
+
+
+def is_one_hot(y: np.ndarray) -> bool:
+    return y.shape[-1] > 1 and bool(((y == 0) | (y == 1)).all() and (y.sum(axis=-1) == 1).all())
 
 
 def described(heading: str, columns: Mapping[str, str]) -> str:

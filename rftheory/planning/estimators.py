@@ -15,7 +15,7 @@ from rftheory.activations import functions, resolution
 from rftheory.activations.resolution import ActivationLike
 from rftheory.core import checks
 from rftheory.core.results import Floats
-from rftheory.models.spectra.misclassification import is_one_hot
+from rftheory.data.dataset import is_one_hot
 
 MOST_UNKNOWNS, MOST_WEIGHTS = 20_000, 1_000_000_000
 """The limits on the smaller of a member's width and its rows, and on the budget times D."""

@@ -16,12 +16,12 @@ from rftheory.analysis.pools.targets import (
     MASKED_LABEL,
     as_targets,
     check_present,
-    is_one_hot,
     rows_labelled,
 )
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.core.spelling import argument
+from rftheory.data.dataset import is_one_hot
 
 MOST_MEMBERS, FEWEST_ROWS = 500, 4
 

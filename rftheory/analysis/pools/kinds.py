@@ -6,9 +6,9 @@ import numpy as np
 
 from rftheory.analysis.pools.arrays import is_text, is_whole
 from rftheory.analysis.pools.probabilities import are_probabilities, log_probabilities
-from rftheory.analysis.pools.targets import is_one_hot
 from rftheory.core.results import Floats
 from rftheory.core.spelling import argument
+from rftheory.data.dataset import is_one_hot
 
 KINDS = ("values", "probabilities", "logits", "labels")
 _MEANINGS = {

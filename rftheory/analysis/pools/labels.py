@@ -8,9 +8,10 @@ from scipy import optimize
 
 from rftheory.analysis.pools.arrays import MOST_VALUES, is_text, is_whole
 from rftheory.analysis.pools.probabilities import are_probabilities, normalised
-from rftheory.analysis.pools.targets import is_one_hot, spelled_like
+from rftheory.analysis.pools.targets import spelled_like
 from rftheory.core.results import Floats
 from rftheory.core.spelling import argument
+from rftheory.data.dataset import is_one_hot
 
 _MOST_NAMED, _MOST_TO_REORDER = 8, 2000
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from rftheory.analysis.pools.arrays import is_text, is_whole
-from rftheory.analysis.pools.targets import is_one_hot
 from rftheory.core.spelling import argument
+from rftheory.data.dataset import is_one_hot
 
 # Probabilities that were saved in half precision add up to 1 only this well.
 _ROUNDING, _MOST_ROUNDING = 0.02, 0.25

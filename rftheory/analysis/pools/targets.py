@@ -51,8 +51,3 @@ def check_present(targets: np.ndarray, is_scored: np.ndarray) -> None:
             f"the target of row {rows[0]} is missing or infinite; fill it in, or leave out the "
             f"missing ones with {argument('ignore_label', 'nan')}"
         )
-
-
-def is_one_hot(targets: np.ndarray) -> bool:
-    is_binary = targets.shape[-1] > 1 and ((targets == 0) | (targets == 1)).all()
-    return bool(is_binary and (targets.sum(axis=-1) == 1).all())

@@ -14,10 +14,6 @@ _DRAWS, _MOST_VALUES = 8000, 200_000
 _UNCHANGED = 0.01
 
 
-def is_one_hot(y: Floats) -> bool:
-    return y.shape[1] > 1 and bool(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all())
-
-
 def log_odds(rate: Floats, rows: float) -> Floats:
     return special.logit(np.clip(rate, 0.5 / rows, 1 - 0.5 / rows))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rftheory.core.results import Floats
+from rftheory.data.dataset import is_one_hot
 from rftheory.kernels.row_grids import LOG_R, LOG_Z, MEANS, NOISE_NODES, RESIZED_WIDTHS, SUMS
 from rftheory.models.spectra import misclassification, other_rows
 from rftheory.models.spectra.kernel_fits import KernelFits
@@ -106,7 +107,7 @@ def tabulate(
     leverage = chi * g
     o = np.where(leverage < 0.5, (sharp - leverage**2) / (ridges * g) ** 2, (chi - h) / ridges)
     o = np.maximum(o, 1e-14 * np.minimum(chi / ridges, (chi / ridges) ** 2))
-    has_classes = misclassification.is_one_hot(y)
+    has_classes = is_one_hot(y)
     has_classes &= fits.y.shape[1] <= misclassification.MOST_CLASSES
     # Leaving a row out moves the intercept too, by this share of the row's distance from it.
     shift = has_intercept / (len(y) - 1)

@@ -14,6 +14,7 @@ import xarray as xr
 from rftheory.core import checks, files
 from rftheory.core.errors import require
 from rftheory.core.parameters import PARAMETERS
+from rftheory.core.text import duration
 from rftheory.validation.running import own_code
 from rftheory.validation.running.devices import check_name, environment, require_device
 from rftheory.validation.running.estimates import Arrays
@@ -196,13 +197,7 @@ class DryRun:
             return "\n".join(
                 [*lines, "time:   not measured, since that is more than the device has"]
             )
-        scales = (("days", 86400), ("hours", 3600), ("minutes", 60))
-        name, size = next(
-            (scale for scale in scales if self.seconds > 2 * scale[1]), ("seconds", 1)
-        )
-        return "\n".join(
-            [*lines, f"time:   about {self.seconds / size:,.0f} {name}, plus compiling"]
-        )
+        return "\n".join([*lines, f"time:   about {duration(self.seconds)}, plus compiling"])
 
 
 def dry_run(study: Study, out: str | os.PathLike[str]) -> DryRun:
