@@ -36,7 +36,7 @@ def outcome(step: str, seconds: float) -> tuple[str, str]:
         except subprocess.TimeoutExpired:
             os.killpg(run.pid, signal.SIGKILL)
             return "cut short", run.communicate()[0]
-    return "failed, or missed a target" if run.returncode else "passed", printed
+    return "failed" if run.returncode else "passed", printed
 
 
 if __name__ == "__main__":

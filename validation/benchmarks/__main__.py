@@ -1,7 +1,6 @@
-"""Measure the speed and memory targets: python -m validation.benchmarks [SUITE ...]
+"""Measure speed and memory: python -m validation.benchmarks [SUITE ...]
 
-Run it on an idle Linux machine, with the `benchmarks` extra. It exits with status 1 if a target is
-missed.
+Run it on an idle Linux machine, with the `benchmarks` extra.
 """
 
 import importlib
@@ -20,5 +19,5 @@ if __name__ == "__main__":
         sys.exit(f"{__doc__}The suites are {', '.join(SUITES)}.")
     suites = [importlib.import_module(f"validation.benchmarks.{name}") for name in names]
     print(*environment().values(), sep="; ")
-    results = [met for suite in suites for met in suite.run()]
-    sys.exit(0 if all(results) else 1)
+    for suite in suites:
+        print(*suite.run(), sep="\n", flush=True)

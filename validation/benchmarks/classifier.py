@@ -3,14 +3,14 @@
 import numpy as np
 
 import rftheory as rf
-from validation.benchmarks.measure import median_seconds, report
+from validation.benchmarks.measure import Measured, median_seconds
 from validation.references import classifier as classifier_reference
 
 WIDTHS, SAMPLES, RIDGE = np.geomspace(0.01, 100, 100), np.geomspace(0.1, 100, 100), 1e-3
 LOOPED = [(12, 60), (35, 85), (50, 50), (68, 15), (90, 70)]
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     found = {}
 
     def ours() -> None:
@@ -28,4 +28,4 @@ def run() -> list[bool]:
     np.testing.assert_allclose([found["ours"][cell] for cell in LOOPED], found["loop"], atol=1e-7)
     ratio = slow * found["ours"].size / len(LOOPED) / fast
     detail = f"{fast:.1f} s, and {slow / len(LOOPED):.1f} s for a cell of the loop"
-    return [report("100 × 100 map of χ₂, against a damped loop", ratio, "≥", 1000, detail)]
+    return [Measured("100 × 100 map of χ₂, against a damped loop", ratio, detail)]

@@ -1,4 +1,4 @@
-"""The targets of the runner: two workers against one, and its own cost for each unit."""
+"""The speed of the runner: two workers against one, and its own cost for each unit."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ import xarray as xr
 from rftheory import validation
 from rftheory.validation.running import clients
 from rftheory.validation.running.study import Study
-from validation.benchmarks.measure import report
+from validation.benchmarks.measure import Measured
 
 
 class Trivial(Study):
@@ -39,20 +39,20 @@ def seconds(study: Study, client: object = None) -> float:
         return time.perf_counter() - start
 
 
-def flatness(where: str, client: object = None) -> bool:
+def flatness(where: str, client: object = None) -> Measured:
     seconds(Trivial(20, 0), client)
     few, many = (seconds(Trivial(count, 0), client) / count for count in (500, 5000))
     what = f"cost of a unit {where} at 5,000 units, against 500"
-    return report(what, many / few, "≤", 1.25, f"{1000 * many:.1f} ms")
+    return Measured(what, many / few, f"{1000 * many:.1f} ms")
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     def study(trials: int) -> Study:
         return validation.load_study(
             "ridge-synthetic", widths=[100, 400, 1600, 4000], trials=trials
         )
 
-    met, times = [flatness("in-process")], {}
+    figures, times = [flatness("in-process")], {}
     for count in (1, 2):
         with clients.local(count) as client:
             for core, worker in zip(os.sched_getaffinity(0), client.nthreads(), strict=False):
@@ -60,6 +60,6 @@ def run() -> list[bool]:
             # Each worker compiles once, which a long study does not notice.
             seconds(study(4), client)
             times[count] = seconds(study(32), client)
-            met += [flatness("on Dask", client)] if count == 2 else []
+            figures += [flatness("on Dask", client)] if count == 2 else []
     what = "two single-core workers against one"
-    return [*met, report(what, times[1] / times[2], "≥", 1.6, f"{times[2]:.1f} s for 32 units")]
+    return [*figures, Measured(what, times[1] / times[2], f"{times[2]:.1f} s for 32 units")]

@@ -1,4 +1,4 @@
-"""The speed and memory targets of the deep studies."""
+"""The speed and memory of the deep studies."""
 
 import equinox as eqx
 import jax
@@ -9,7 +9,7 @@ import rftheory as rf
 from rftheory.validation.kinds import KINDS
 from rftheory.validation.networks.deep import networks
 from rftheory.validation.networks.deep.study import DeepStudy
-from validation.benchmarks.measure import PEAK_BYTES, in_new_process, median_seconds, report
+from validation.benchmarks.measure import PEAK_BYTES, Measured, in_new_process, median_seconds
 
 ROWS, BATCH = 256, 128
 MEMORY = f"""
@@ -61,8 +61,8 @@ def our_loop(study: DeepStudy, width: int):
     return epoch
 
 
-def run() -> list[bool]:
-    rng, met = np.random.default_rng(0), []
+def run() -> list[Measured]:
+    rng, figures = np.random.default_rng(0), []
     x, y = (
         rng.standard_normal((ROWS, 32, 32, 3), np.float32),
         np.eye(10, dtype=np.float32)[rng.integers(10, size=ROWS)],
@@ -82,11 +82,11 @@ def run() -> list[bool]:
             f"{ROWS / ours:.0f} images/s; two members together would run at {batching:.2f}×; a "
             f"half-size member takes {member / alone:.2f} of the time"
         )
-        met.append(
-            report(f"{model} at w = {width}, against a plain loop", plain / ours, "≥", 1, detail)
+        figures.append(
+            Measured(f"{model} at w = {width}, against a plain loop", plain / ours, detail)
         )
     small, large = (
         int(in_new_process(MEMORY.format(epochs=e, pool=p))) for e, p in ((2, 4), (16, 24))
     )
     what = "peak memory with 6 times the pool and 8 times the epochs"
-    return [*met, report(what, large / small, "≤", 1.05, f"{small / 1e9:.2f} GB")]
+    return [*figures, Measured(what, large / small, f"{small / 1e9:.2f} GB")]

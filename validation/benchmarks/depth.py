@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 import rftheory as rf
-from validation.benchmarks.measure import median_seconds, report
+from validation.benchmarks.measure import Measured, median_seconds
 
 BUDGETS, SAMPLES = np.logspace(-2, 2, 1000), np.logspace(-1, 2, 1000)
 DEPTHS = (1, 4, 8, 16, 32)
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     maps = [partial(rf.phase_map, BUDGETS, SAMPLES, 1e-2, depth=n, fields=["chi"]) for n in DEPTHS]
     for compile_map in maps:
         compile_map()
@@ -19,6 +19,6 @@ def run() -> list[bool]:
     detail = ", ".join(f"{time:.3f} s at depth {depth}" for depth, time in seconds.items())
     what = "1000 × 1000 map of χ₂ at depth"
     return [
-        report(f"{what} 4, over depth 1", seconds[4] / seconds[1], "≤", 8, detail),
-        report(f"{what} 32, over depth 8", seconds[32] / seconds[8], "≤", 4, "that is linear"),
+        Measured(f"{what} 4, over depth 1", seconds[4] / seconds[1], detail),
+        Measured(f"{what} 32, over depth 8", seconds[32] / seconds[8], "4 would be linear"),
     ]

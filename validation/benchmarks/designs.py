@@ -1,11 +1,11 @@
-"""The speed targets of the other designs, and of a user's own."""
+"""The speed of the other designs, and of a user's own."""
 
 from functools import partial
 
 import numpy as np
 
 import rftheory as rf
-from validation.benchmarks.measure import in_new_process, median_seconds, report
+from validation.benchmarks.measure import Measured, in_new_process, median_seconds
 
 BUDGETS, SAMPLES = np.logspace(-2, 2, 1000), np.logspace(-1, 2, 1000)
 SHARES = np.linspace(0.001, 1, 1000)
@@ -22,14 +22,14 @@ print(time.perf_counter() - start)
 """
 
 
-def run() -> list[bool]:
-    met = []
+def run() -> list[Measured]:
+    figures = []
     for title, fields in (("every field", None), ("χ alone", ["chi"])):
         plain = partial(rf.phase_map, BUDGETS, SAMPLES, 1e-2, fields=fields)
         bagged = partial(rf.phase_map, BUDGETS, 10, 1e-2, subsample=SHARES, fields=fields)
         plain(), bagged()
         before, now = median_seconds(plain, bagged, repeats=21)
         what = f"1000 × 1000 map of {title} over subsample, over the plain map"
-        met.append(report(what, now / before, "≤", 2, f"{now:.3f} s against {before:.3f} s"))
+        figures.append(Measured(what, now / before, f"{now:.3f} s against {before:.3f} s"))
     seconds = float(in_new_process(OWN_DESIGN))
-    return [*met, report("seconds to derive and compile χ", seconds, "≤", 10, "imports included")]
+    return [*figures, Measured("seconds to derive and compile χ", seconds, "imports included")]

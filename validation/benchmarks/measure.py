@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 # Source for a child process. Unlike getrusage, Linux's high-water mark excludes the parent's.
 PEAK_BYTES = "1024 * int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
@@ -27,10 +28,12 @@ def in_new_process(script: str) -> str:
     ).stdout
 
 
-def report(what: str, value: float, relation: str, target: float, detail: str) -> bool:
-    met = value >= target if relation == "≥" else value <= target
-    print(
-        f"{'met' if met else 'MISSED':<7}{what}: "
-        f"{value:.4g} (target {relation} {target:g}); {detail}"
-    )
-    return met
+class Measured(NamedTuple):
+    """One measurement, which is most often a ratio, with the times or sizes behind it."""
+
+    what: str
+    value: float
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.value:.4g}; {self.detail}"

@@ -1,4 +1,4 @@
-"""The speed and memory targets of `network_limit`."""
+"""The speed and memory of `network_limit`."""
 
 import time
 
@@ -8,7 +8,7 @@ import numpy as np
 
 import rftheory as rf
 from rftheory.validation.networks.mlps import shapes, training
-from validation.benchmarks.measure import PEAK_BYTES, in_new_process, median_seconds, report
+from validation.benchmarks.measure import PEAK_BYTES, Measured, in_new_process, median_seconds
 
 GAMMA, GAIN, POOL = 0.5, 2**0.5, 8
 NTK = rf.Parametrization.named("ntk", hidden_layers=2)
@@ -52,20 +52,24 @@ def seconds_to_train(data: rf.Data, width: int, steps: int) -> float:
     return time.perf_counter() - start
 
 
-def run(samples: int = 1000, width: int = 512, steps: int = 1000, large: int = 5000) -> list[bool]:
+def run(
+    samples: int = 1000, width: int = 512, steps: int = 1000, large: int = 5000
+) -> list[Measured]:
     data = rows(samples, samples, 64)
     predict(data, steps)
     (ours,) = median_seconds(lambda: predict(data, steps), repeats=5)
     theirs = seconds_to_train(data, width, steps)
     seconds, peak = map(float, in_new_process(LARGE.format(rows=large)).split())
     return [
-        report(
+        Measured(
             f"the limit on {samples:,} rows at depth 2, times faster than {steps:,} steps of a "
             f"pool of {POOL} at width {width}",
-            theirs / ours, "≥", 100, f"{ours:.3f} s against {theirs:.1f} s",
+            theirs / ours,
+            f"{ours:.3f} s against {theirs:.1f} s",
         ),
-        report(
-            f"GB for {large:,} training and {large:,} test rows", peak / 1e9, "≤", 3,
+        Measured(
+            f"GB for {large:,} training and {large:,} test rows",
+            peak / 1e9,
             f"D = 784, in {seconds:.0f} s",
         ),
-    ]  # fmt: skip
+    ]

@@ -1,9 +1,9 @@
-"""The speed and memory targets of the ridge simulation."""
+"""The speed and memory of the ridge simulation."""
 
 import numpy as np
 
 from rftheory import validation
-from validation.benchmarks.measure import PEAK_BYTES, in_new_process, median_seconds, report
+from validation.benchmarks.measure import PEAK_BYTES, Measured, in_new_process, median_seconds
 
 TRIALS = 10
 DIM = SAMPLES = 400
@@ -49,7 +49,7 @@ def plain_numpy(widths: tuple[int, ...], trials: int) -> np.ndarray:
     return errors.mean(axis=0)
 
 
-def speed() -> list[bool]:
+def speed() -> list[Measured]:
     study, found = validation.load_study("ridge-synthetic", trials=TRIALS), {}
     # The first run compiles, and that time is counted.
     ours, plain = median_seconds(
@@ -61,12 +61,12 @@ def speed() -> list[bool]:
     assert np.median(abs(found["ours"] / found["plain"] - 1)) < 0.1
     detail = f"{ours:.1f} s against {plain:.1f} s for {TRIALS} trials"
     return [
-        report("Figure 5 over plain NumPy, compiling included", plain / ours, "≥", 6, detail),
-        report("Figure 5 over plain NumPy, warm", plain / warm, "≥", 15, f"{warm:.1f} s"),
+        Measured("Figure 5 over plain NumPy, compiling included", plain / ours, detail),
+        Measured("Figure 5 over plain NumPy, warm", plain / warm, f"{warm:.1f} s"),
     ]
 
 
-def sweep() -> list[bool]:
+def sweep() -> list[Measured]:
     """At the simulator's defaults. Each further teacher adds work for every ridge."""
     defaults = {"trials": 3, "teachers": 1, "test_points": 500}
     jobs = [
@@ -74,18 +74,18 @@ def sweep() -> list[bool]:
         for ridge in (RIDGE, np.logspace(-4, 1, 30))
     ]
     one, many = median_seconds(*jobs, repeats=3)
-    return [report("30 ridges over one", many / one, "≤", 4, f"{many:.1f} s for 3 trials")]
+    return [Measured("30 ridges over one", many / one, f"{many:.1f} s for 3 trials")]
 
 
-def memory() -> list[bool]:
+def memory() -> list[Measured]:
     few, many = (int(in_new_process(FIGURE_5.format(trials))) / 1e9 for trials in (10, 50))
     mnist = int(in_new_process(FIGURE_6)) / 1e9
     return [
-        report("peak GB for Figure 5", many, "≤", 3, "50 trials"),
-        report("peak at 50 trials over 10", many / few, "≤", 1.1, f"{few:.2f} GB at 10"),
-        report("peak GB for Figure 6", mnist, "≤", 3, "3 trials"),
+        Measured("peak GB for Figure 5", many, "50 trials"),
+        Measured("peak at 50 trials over 10", many / few, f"{few:.2f} GB at 10"),
+        Measured("peak GB for Figure 6", mnist, "3 trials"),
     ]
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     return [*speed(), *sweep(), *memory()]

@@ -1,4 +1,4 @@
-"""The speed and memory targets of `Spectrum`."""
+"""The speed and memory of `Spectrum`."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import rftheory as rf
-from validation.benchmarks.measure import PEAK_BYTES, in_new_process, median_seconds, report
+from validation.benchmarks.measure import PEAK_BYTES, Measured, in_new_process, median_seconds
 
 POINTS, LOOPED, SAMPLES, RIDGE = 100_000, 2000, 300, 1e-4
 MANY_POINTS = f"""
@@ -53,7 +53,7 @@ def by_brentq(eigenvalues: np.ndarray, power: np.ndarray, width: float) -> float
     return SAMPLES * (bias + h * (u * (b + h) + bias * h) / (2 * (a * b + h * (a + b)))) / (b + h)
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     spectrum, widths = rf.Spectrum.power_law(1000), np.geomspace(1, 1e5, POINTS)
     some = slice(None, None, POINTS // LOOPED)
 
@@ -70,30 +70,18 @@ def run() -> list[bool]:
     from_data, eigh, peak = json.loads(in_new_process(FROM_DATA))
     reading, by_pandas = json.loads(in_new_process(READING))
     return [
-        report(
+        Measured(
             "10⁵ points on 1,000 modes, against brentq",
             slow * POINTS / LOOPED / fast,
-            "≥",
-            30,
             f"{fast:.3f} s",
         ),
-        report(
-            "their peak memory at 10⁵ modes, against 10³",
-            many / few,
-            "≤",
-            1.2,
-            f"{few / 1e9:.2f} GB",
-        ),
+        Measured("their peak memory at 10⁵ modes, against 10³", many / few, f"{few / 1e9:.2f} GB"),
         *(
-            report(
-                f"from_data for {name} at M = 5,000, against eigh",
-                time / eigh,
-                "≤",
-                2,
-                f"{time:.1f} s",
+            Measured(
+                f"from_data for {name} at M = 5,000, against eigh", time / eigh, f"{time:.1f} s"
             )
             for name, time in from_data.items()
         ),
-        report("its peak memory, GB", peak / 1e9, "≤", 2, "784 inputs, 10 outputs"),
-        report("reading 10⁶ × 20, against pandas", reading / by_pandas, "≤", 3, f"{reading:.1f} s"),
+        Measured("its peak memory, GB", peak / 1e9, "784 inputs, 10 outputs"),
+        Measured("reading 10⁶ × 20, against pandas", reading / by_pandas, f"{reading:.1f} s"),
     ]

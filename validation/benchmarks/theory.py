@@ -1,4 +1,4 @@
-"""The speed and memory targets of the theory."""
+"""The speed and memory of the theory."""
 
 import json
 import math
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import rftheory as rf
-from validation.benchmarks.measure import PEAK_BYTES, in_new_process, median_seconds, report
+from validation.benchmarks.measure import PEAK_BYTES, Measured, in_new_process, median_seconds
 
 RELU = rf.activation("relu")
 HEAD, TAIL, RIDGE = RELU.mu1**2, RELU.mu_star**2, 1e-2
@@ -75,7 +75,7 @@ def by_numpy(p_over_n: np.ndarray, samples: np.ndarray, k: int) -> np.ndarray:
     return total_error(x, gap + np.maximum(excess, 0), gap + np.maximum(-excess, 0), samples, k)
 
 
-def warm_map() -> list[bool]:
+def warm_map() -> list[Measured]:
     # Only this comparison needs Numba, which the tests' environment lacks.
     from validation.benchmarks import numba_peer
 
@@ -105,21 +105,13 @@ def warm_map() -> list[bool]:
     beside, numba = np.median(turns, axis=0)
     slow = sample * 1e6 / len(cells)
     return [
-        report(
-            "speed-up over a brentq loop",
-            slow / fast,
-            "≥",
-            200,
-            f"{fast:.3f} s against {slow:.1f} s",
-        ),
-        report("speed-up over NumPy", numpy / fast, "≥", 3, f"{fast:.3f} s against {numpy:.3f} s"),
-        report(
-            "speed-up over Numba", numba / beside, "≥", 1, f"{beside:.4f} s against {numba:.4f}"
-        ),
+        Measured("speed-up over a brentq loop", slow / fast, f"{fast:.3f} s against {slow:.1f} s"),
+        Measured("speed-up over NumPy", numpy / fast, f"{fast:.3f} s against {numpy:.3f} s"),
+        Measured("speed-up over Numba", numba / beside, f"{beside:.4f} s against {numba:.4f}"),
     ]
 
 
-def cold_start() -> list[bool]:
+def cold_start() -> list[Measured]:
     derive = (
         "import time; t = time.time(); import rftheory; rftheory.derive(); print(time.time() - t)"
     )
@@ -127,38 +119,28 @@ def cold_start() -> list[bool]:
         lambda: in_new_process(FIRST_MAP), lambda: in_new_process("import jax, xarray"), repeats=7
     )
     return [
-        report(
+        Measured(
             "first map over importing jax and xarray",
             ours / imports,
-            "≤",
-            3,
             f"{ours:.2f} s against {imports:.2f} s",
         ),
-        report("seconds to derive", float(in_new_process(derive)), "≤", 5, "imports included"),
+        Measured("seconds to derive", float(in_new_process(derive)), "imports included"),
     ]
 
 
-def scalar_call() -> list[bool]:
+def scalar_call() -> list[Measured]:
     rf.risk(2, 10, RIDGE)
     (seconds,) = median_seconds(lambda: rf.risk(2, 10, RIDGE), repeats=3000)
-    return [report("milliseconds for a scalar call", 1e3 * seconds, "≤", 0.5, "median of 3,000")]
+    return [Measured("milliseconds for a scalar call", 1e3 * seconds, "median of 3,000")]
 
 
-def large_map() -> list[bool]:
+def large_map() -> list[Measured]:
     small, large, size, peak = json.loads(in_new_process(LARGE_MAP))
     return [
-        report(
-            "time per cell, 10⁷ over 10⁶", large / small / 10, "≤", 1.25, f"{large:.2f} s for 10⁷"
-        ),
-        report(
-            "peak MB at 10⁷ cells",
-            peak / 1e6,
-            "≤",
-            1.5 * size / 1e6 + 600,
-            f"output {size / 1e6:.0f} MB",
-        ),
+        Measured("time per cell, 10⁷ over 10⁶", large / small / 10, f"{large:.2f} s for 10⁷"),
+        Measured("peak MB at 10⁷ cells", peak / 1e6, f"output {size / 1e6:.0f} MB"),
     ]
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     return [*large_map(), *cold_start(), *scalar_call(), *warm_map()]

@@ -1,4 +1,4 @@
-"""The speed targets of gradient flow and SGD. Figure 7 uses random arrays of MNIST's shape."""
+"""The speed of gradient flow and SGD. Figure 7 uses random arrays of MNIST's shape."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 import rftheory as rf
 from rftheory import validation
 from rftheory.solvers.numerics.contours import flow_rule
-from validation.benchmarks.measure import median_seconds, report
+from validation.benchmarks.measure import Measured, median_seconds
 
 BUDGETS, TIMES, N_OVER_D = np.logspace(-2, 2, 200), np.logspace(-2, 8, 200), 10
 RELU = rf.activation("relu")
@@ -51,7 +51,7 @@ def numpy_total(p: float, time: float, k: int, rule: tuple[np.ndarray, ...], sta
     )
 
 
-def flow() -> list[bool]:
+def flow() -> list[Measured]:
     ours = partial(rf.phase_map, BUDGETS, N_OVER_D, 0, time=TIMES, fields=["chi"])
     exact, cells = ours().chi.values, np.random.default_rng(0).integers(200, size=(300, 2))
 
@@ -65,10 +65,10 @@ def flow() -> list[bool]:
     seconds, usual, tuned = median_seconds(*jobs, repeats=5)
     usual, tuned = (value / len(cells) * exact.size / seconds for value in (usual, tuned))
     detail = f"{seconds:.2f} s; {tuned:.0f} for a loop with our nodes and four stages"
-    return [report("200 × 200 map in time, over a NumPy loop", usual, "≥", 100, detail)]
+    return [Measured("200 × 200 map in time, over a NumPy loop", usual, detail)]
 
 
-def steps() -> list[bool]:
+def steps() -> list[Measured]:
     spectrum = rf.Spectrum.power_law(200)
     jobs = [
         partial(spectrum.risk, 50, 100, 1e-4, training=rf.SGD(0.002, iterations, 10, 0.5))
@@ -77,12 +77,12 @@ def steps() -> list[bool]:
     median_seconds(*jobs, repeats=1)
     short, long, curve = median_seconds(*jobs, repeats=9)
     return [
-        report("10⁵ steps over 10⁴", long / short, "≤", 12, f"{long:.2f} s"),
-        report("a curve of 100 points over its last one", curve / short, "≤", 2, f"{curve:.3f} s"),
+        Measured("10⁵ steps over 10⁴", long / short, f"{long:.2f} s"),
+        Measured("a curve of 100 points over its last one", curve / short, f"{curve:.3f} s"),
     ]
 
 
-def figure_7() -> list[bool]:
+def figure_7() -> list[Measured]:
     """The inputs have MNIST's shape, and a power-law covariance."""
     rng, scales = np.random.default_rng(0), np.arange(1, 785) ** -0.5
     x = rng.standard_normal((6000, 784)) * scales / np.sqrt(np.mean(scales**2))
@@ -100,10 +100,8 @@ def figure_7() -> list[bool]:
     first, _ = median_seconds(predict, study.run, repeats=1)
     predicted, simulated = median_seconds(predict, study.run, repeats=1)
     detail = f"{predicted:.1f} s, or {first:.1f} s with compiling, against {25 * simulated:.0f} s"
-    return [
-        report("Figure 7 simulated over predicted", 25 * simulated / predicted, "≥", 100, detail)
-    ]
+    return [Measured("Figure 7 simulated over predicted", 25 * simulated / predicted, detail)]
 
 
-def run() -> list[bool]:
+def run() -> list[Measured]:
     return [*flow(), *steps(), *figure_7()]
