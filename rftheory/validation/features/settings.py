@@ -1,20 +1,15 @@
 """The settings of the random-feature studies."""
 
-import inspect
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import model_validator
 
 from rftheory.activations.resolution import ActivationLike, resolve
-from rftheory.core import checks, domains
-from rftheory.core.errors import unknown_name
+from rftheory.core import checks
 from rftheory.core.parameters import (
     CLASSIFIER_PARAMETERS,
-    DESIGN,
-    LAYERS,
     PARAMETERS,
     STEPS,
     checked_loss,
@@ -22,6 +17,7 @@ from rftheory.core.parameters import (
 from rftheory.core.training import SGD
 from rftheory.spectra.modes import Modes
 from rftheory.spectra.samples import MOST_ROWS
+from rftheory.validation.features import setting_checks
 from rftheory.validation.running.settings import (
     Count,
     Counts,
@@ -41,162 +37,9 @@ from rftheory.validation.running.settings import (
 )
 
 MOST_TEACHERS = 1000
-DESCENT_KEYS = ("batch_size", "rate", "iterations")
-BATCHES = ("shuffled", "fresh")
 
-
-def _finite_ridges(name: str, values: Any) -> float | tuple[float, ...]:
-    ridges = _one_or_axis(name, values)
-    if np.isinf(ridges).any():
-        raise ValueError("ridge must be finite in a simulation; at inf every model predicts zero")
-    return ridges
-
-
-def _finite_ridge(name: str, value: Any) -> Any:
-    return _finite_ridges(name, checks.scalar(name, value))
-
-
-def _momentum(name: str, value: Any) -> float:
-    if (momentum := checks.nonnegative(name, value)) >= 1:
-        raise ValueError(f"momentum must be below 1; got {value}")
-    return momentum
-
-
-def _batches(name: str, value: Any) -> str:
-    if value not in BATCHES:
-        raise ValueError(unknown_name("kind of batches", value, BATCHES))
-    return str(value)
-
-
-RECIPE_CHECKS = {
-    "momentum": _momentum,
-    "readout_variance": checks.nonnegative,
-    "batches": _batches,
-    "norm_penalty": checks.nonnegative,
-}
-"""What holds for a whole SGD study, unless one of its named settings says otherwise."""
-
-
-def _named_descents(name: str, table: Any) -> dict[str, Any]:
-    if not isinstance(table, Mapping) or not table:
-        raise ValueError("settings must map names to settings, as validation.PAPER_SETTINGS does")
-    for setting in (setting for setting in table.values() if setting != "ridge"):
-        for key in setting if isinstance(setting, Mapping) else ():
-            if key not in (known := (*DESCENT_KEYS, *RECIPE_CHECKS)):
-                raise ValueError(unknown_name("key in settings", key, known))
-        if not isinstance(setting, Mapping) or not setting.keys() >= {*DESCENT_KEYS}:
-            raise ValueError(
-                f'each of settings is "ridge" or gives {", ".join(DESCENT_KEYS)}; got {setting!r}'
-            )
-    return {str(label): setting for label, setting in table.items()}
-
-
-def _training(name: str, value: Any) -> SGD:
-    """A study file gives its fields as a table."""
-    if isinstance(value, Mapping):
-        for key in value.keys() - {*STEPS}:
-            raise ValueError(unknown_name("key in training", key, STEPS))
-        if not value.keys() >= {"rate", "iterations"}:
-            raise ValueError("training needs rate and iterations")
-        value = SGD(**value)
-    if not isinstance(value, SGD):
-        raise ValueError(f"training must be a rftheory.SGD; got {value!r:.60}")
-    return value
-
-
-def _one_or_axis(name: str, values: Any, domain: domains.Domain | None = None) -> Any:
-    """One number stays one number, and so is no axis."""
-    found = real_numbers(name, values, domain or PARAMETERS[name].domain)
-    return found if isinstance(values, Mapping) or np.ndim(values) else found[0]
-
-
-def _spectrum(name: str, value: Any) -> Modes:
-    if isinstance(value, Mapping):
-        build: Any = Modes if {"eigenvalues", "target_power"} <= value.keys() else Modes.power_law
-        known = inspect.signature(build).parameters
-        for key in value.keys() - known.keys():
-            raise ValueError(
-                unknown_name("key in spectrum", key, [*known, "eigenvalues", "target_power"])
-            )
-        value = build(**value)
-    if not isinstance(value, Modes):
-        raise ValueError(f"spectrum must be a rftheory.Spectrum; got {value!r:.60}")
-    if value.rows is not None:
-        raise ValueError(
-            "this spectrum is a sample's, not a population's; simulate on its data instead"
-        )
-    if (value.multiplicity % 1).any():
-        raise ValueError("each mode is simulated, so the spectrum's multiplicity must be whole")
-    return value
-
-
-def _layer_count(name: str, value: Any) -> int:
-    if isinstance(value, Mapping) or np.ndim(value):
-        raise ValueError(
-            f"{name} must be one number. To compare several in a ridge study, name them as "
-            'designs, such as {"two layers": {"k": 4, "depth": 2}}'
-        )
-    return int(checks.checked(name, checks.scalar(name, value), PARAMETERS[name].domain))
-
-
-def _mixture(table: Mapping[str, Any]) -> dict[str, Any]:
-    shares = real_numbers("shares", table["shares"], domains.POSITIVE)
-    count = len(shares)
-    factors = real_numbers(
-        "ridge_factors", table.get("ridge_factors", [1] * count), PARAMETERS["ridge"].domain
-    )
-    weights = real_numbers("weights", table.get("weights", [1 / count] * count), domains.REAL)
-    if count < 2 or {len(factors), len(weights)} != {count}:
-        raise ValueError(
-            "shares, ridge_factors and weights must each list the same two or more members"
-        )
-    if abs(sum(weights) - 1) > 1e-9:
-        raise ValueError(f"weights must sum to 1; they sum to {sum(weights):.12g}")
-    return {"shares": shares, "ridge_factors": factors, "weights": weights}
-
-
-def _named_designs(name: str, tables: Any) -> dict[str, Any]:
-    if not (
-        isinstance(tables, Mapping)
-        and tables
-        and all(isinstance(t, Mapping) for t in tables.values())
-    ):
-        raise ValueError(
-            'designs must map names to tables, as {"bagged": {"k": 4, "subsample": 0.5}}'
-        )
-    found = {}
-    for label, table in tables.items():
-        of_mixture = ("shares", "ridge_factors", "weights", "depth")
-        keys = of_mixture if "shares" in table else ("k", *DESIGN, *LAYERS)
-        for key in table.keys() - {*keys}:
-            raise ValueError(
-                unknown_name(f"key in the design {label!r}", key, dict.fromkeys([*keys, "shares"]))
-            )
-        if "shares" in table:
-            found[str(label)] = _mixture(table)
-        else:
-            numbers = {key: checks.scalar(key, table[key]) for key in keys if key in table}
-            found[str(label)] = numbers | {"k": int(numbers.get("k", 2))}
-        found[str(label)] |= {key: _layer_count(key, table[key]) for key in LAYERS if key in table}
-    return found
-
-
-def _own_design(name: str, value: Any) -> Any:
-    if not callable(getattr(value, "layout", None)):
-        raise ValueError(
-            f"design must be a rftheory.Ensemble; got {value!r:.60}. For names, use designs"
-        )
-    return value
-
-
-def _own_values(name: str, table: Any) -> dict[str, Any]:
-    if not isinstance(table, Mapping):
-        raise ValueError('parameters must map the names of symbols to values, as {"share": 0.3}')
-    return {str(key): _one_or_axis(str(key), value, domains.REAL) for key, value in table.items()}
-
-
-_OneOrAxis = Annotated[float | Sequence[float], checked_by(_one_or_axis)]
-_Ridge = Annotated[float, checked_by(_finite_ridge)]
+_OneOrAxis = Annotated[float | Sequence[float], checked_by(setting_checks.one_or_axis)]
+_Ridge = Annotated[float, checked_by(setting_checks.finite_ridge)]
 _Teachers = Annotated[int, whole(most=MOST_TEACHERS)]
 
 
@@ -223,10 +66,10 @@ class TaskSettings(TargetSettings):
 
 
 class _LayerSettings(Settings):
-    depth: Annotated[int, checked_by(_layer_count)] = 1
+    depth: Annotated[int, checked_by(setting_checks.layer_count)] = 1
     """L, the number of random layers. All but the last are standardised on the training rows. A
     budget is then the single model's width, and the members have as many weights between them."""
-    shared_layers: Annotated[int, checked_by(_layer_count)] = 0
+    shared_layers: Annotated[int, checked_by(setting_checks.layer_count)] = 0
     """j: the first j layers are common to all members, and count once towards the budget."""
 
 
@@ -247,7 +90,7 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
     """The numbers of members."""
     weight_variance: Positive = 1.0
     """The variance of θ. The theory for Gaussian inputs has 1."""
-    spectrum: Annotated[Modes, checked_by(_spectrum)] | None = None
+    spectrum: Annotated[Modes, checked_by(setting_checks.checked_spectrum)] | None = None
     """A given `Spectrum`, instead of `input_dim` or `data`. The features are then Gaussian, with
     its eigenvalues, and `noise_std` is 0 by default."""
     anova: Flag = False
@@ -258,7 +101,7 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
 
 
 class RidgeSettings(EnsembleSettings):
-    ridge: Annotated[float | Sequence[float], checked_by(_finite_ridges)]
+    ridge: Annotated[float | Sequence[float], checked_by(setting_checks.finite_ridges)]
     """λ, or a list of values, which adds an axis. At 0 the fit is the least-norm solution."""
     time: _OneOrAxis = math.inf
     """As in `rftheory.risk`: gradient flow from zero runs for this long. A list adds an axis."""
@@ -271,20 +114,20 @@ class RidgeSettings(EnsembleSettings):
     """As in `rftheory.risk`. Each K must divide `samples`."""
     shared_features: _OneOrAxis = 0
     """As in `rftheory.risk`."""
-    designs: Annotated[Mapping[str, Any], checked_by(_named_designs)] | None = None
+    designs: Annotated[Mapping[str, Any], checked_by(setting_checks.named_designs)] | None = None
     """Instead of `ks` and those three, named designs on one axis. Each gives `k` and any of them,
     or for a mixture the members' `shares` of the budget, `ridge_factors` and `weights`. Each may
     give its own `depth`, and equal members their `shared_layers`."""
-    design: Annotated[Any, checked_by(_own_design)] | None = None
+    design: Annotated[Any, checked_by(setting_checks.own_design)] | None = None
     """Instead, a `rftheory.Ensemble`. Judge the result by passing its derivation to `compare`."""
-    parameters: Annotated[Mapping[str, Any], checked_by(_own_values)] | None = None
+    parameters: Annotated[Mapping[str, Any], checked_by(setting_checks.own_values)] | None = None
     """A value for each further symbol of that design. A list adds an axis."""
 
 
 class SgdSettings(EnsembleSettings):
     ridge: _Ridge
     """λ."""
-    training: Annotated[SGD, checked_by(_training)] | None = None
+    training: Annotated[SGD, checked_by(setting_checks.checked_training)] | None = None
     """A `rftheory.SGD`, which trains as in the theory: its batches are fresh, and `weight_variance`
     is 1 by default. Its `batch_size`, `rate` and `iterations` may be lists, and are axes."""
     batch_size: Counts | None = None
@@ -293,14 +136,14 @@ class SgdSettings(EnsembleSettings):
     """The learning rate."""
     iterations: Counts | None = None
     """The number of steps."""
-    settings: Annotated[Mapping[str, Any], checked_by(_named_descents)] | None = None
+    settings: Annotated[Mapping[str, Any], checked_by(setting_checks.named_descents)] | None = None
     """Instead of those three, named settings such as `PAPER_SETTINGS`, on one axis. Each may also
     give its own value of the next four."""
-    momentum: Annotated[float, checked_by(_momentum)] = 0.9
+    momentum: Annotated[float, checked_by(setting_checks.checked_momentum)] = 0.9
     """Of the heavy ball."""
     readout_variance: NonNegative = 0.0
     """v: each of a member's p readout weights starts uniformly, with variance v/p."""
-    batches: Annotated[str, checked_by(_batches)] = "shuffled"
+    batches: Annotated[str, checked_by(setting_checks.checked_batches)] = "shuffled"
     """With "shuffled", epochs pass through the rows and drop an incomplete batch. With "fresh",
     each batch is drawn anew, as the theory has it."""
     norm_penalty: NonNegative = 0.0
@@ -313,7 +156,7 @@ class SgdSettings(EnsembleSettings):
     def _spell_out_training(cls, given: dict[str, Any]) -> dict[str, Any]:
         if given.get("training") is None:
             return given
-        steps = _training("training", given["training"]).arguments()
+        steps = setting_checks.checked_training("training", given["training"]).arguments()
         for name in (name for name in (*STEPS, "settings") if given.get(name) is not None):
             raise ValueError(f"training says how the readout is trained; leave {name} out")
         sizes = as_axis("batch_size", steps.get("batch_size", math.inf)).tolist()
@@ -364,7 +207,7 @@ class ClassifierSettings(_LayerSettings):
     """"logistic", "hinge" or "square"."""
     input_dim: TwoOrMore | None = None
     """D, for Gaussian inputs."""
-    spectrum: Annotated[Any, checked_by(_spectrum)] | None = None
+    spectrum: Annotated[Any, checked_by(setting_checks.checked_spectrum)] | None = None
     """A given spectrum, for Gaussian features in place of those inputs."""
     activation: Annotated[Any, checked_by(lambda name, value: resolve(value))] = "relu"
     """σ."""

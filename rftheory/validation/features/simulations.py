@@ -23,12 +23,8 @@ from rftheory.validation.features.descent import Descent, descend
 from rftheory.validation.features.designs import Designs
 from rftheory.validation.features.ensembles import MEMBERS_AT_ONCE, Fit, run_trial
 from rftheory.validation.features.features import Design
-from rftheory.validation.features.settings import (
-    DESCENT_KEYS,
-    RECIPE_CHECKS,
-    RidgeSettings,
-    SgdSettings,
-)
+from rftheory.validation.features.setting_checks import DESCENT_KEYS, RECIPE_CHECKS
+from rftheory.validation.features.settings import RidgeSettings, SgdSettings
 from rftheory.validation.features.study import EnsembleStudy
 from rftheory.validation.features.tasks import Task
 from rftheory.validation.running import devices
