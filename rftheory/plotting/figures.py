@@ -8,12 +8,11 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import LogLocator
 
 from rftheory.analysis.phases import DEFAULT_TOLERANCE
 from rftheory.api.gaussian import optimal_k, phase, phase_map
 from rftheory.plotting.maps import plot_curve, plot_decomposition, plot_phase_map
-from rftheory.plotting.style import lettered
+from rftheory.plotting.style import lettered, set_log_scale
 
 BUDGETS = np.logspace(-2, 2, 601)
 MEMBERS = np.arange(1, 51)
@@ -61,10 +60,7 @@ def figure_3() -> Figure:
         by_members = phase_map(budget, 10, SMALL_RIDGE, MEMBERS)
         plot_curve(by_ridge, top, quantity="total", mark_minimum=True)
         plot_curve(by_members, bottom, quantity="total", mark_minimum=True)
-        top.set_yscale("log")
-        for axis_formatter in (top.yaxis.set_major_formatter, top.yaxis.set_minor_formatter):
-            axis_formatter("{x:g}")
-        top.yaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
+        set_log_scale(top, "y")
     return figure
 
 

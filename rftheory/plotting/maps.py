@@ -26,7 +26,9 @@ from rftheory.plotting.style import (
     is_narrow,
     is_signed,
     label_of,
+    scale_values,
     set_axis,
+    set_log_scale,
     set_title,
     with_gaps,
 )
@@ -139,7 +141,8 @@ def plot_curve(
 
     `x` names the horizontal axis, by default the longer one. `label` goes in the legend, and other
     keywords go to Matplotlib's `plot`. A signed curve on its own is shaded red and blue. If the map
-    has the quantity's standard error, a band spans two of them each way.
+    has the quantity's standard error, a band spans two of them each way. Positive values that
+    span more than a decade get a logarithmic axis.
     """
     is_family = (
         isinstance(dataset, xr.Dataset)
@@ -192,7 +195,7 @@ def plot_curve(
         ax.axvline(place, color="black", linestyle="--", linewidth=1, label=as_text(mark.long_name))
     if mark_minimum or is_family or label or marks:
         ax.legend(fontsize="xx-small" if is_narrow(ax) else "small")
-    crop_spikes(ax, with_gaps(field))
+    scale_values(ax, field)
     ax.set_ylabel(label_of(field))
     set_title(ax, dataset)
     return ax
@@ -282,7 +285,8 @@ def plot_k_against_ridge(dataset: xr.Dataset, ax: Axes | None = None) -> Axes:
         axes.plot(along, with_gaps(curve), color=colour)
         axes.xaxis.label.set_color(colour)
         _mark_minimum(axes, curve, colour, prefix)
-    ax.set(yscale="log", ylabel=label_of(total))
+    set_log_scale(ax, "y")
+    ax.set_ylabel(label_of(total))
     handles = [handle for axes in (ax, upper) for handle in axes.get_legend_handles_labels()[0]]
     upper.legend(handles=handles, fontsize="small")
     set_title(ax, dataset)

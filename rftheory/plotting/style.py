@@ -4,7 +4,7 @@ import math
 import re
 import string
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -25,6 +25,7 @@ GAIN_COLOUR, COST_COLOUR = "#D6604D", "#4393C3"
 _SERIES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "black")
 _MARKERS = "os^Dv*"
 _CHARACTER = 0.48
+_SHORT_BELOW, _LOG_FROM = 100, 10
 _UNREMARKABLE = {
     ("nonlinear", 0),
     ("momentum", 0),
@@ -89,6 +90,44 @@ def crop_spikes(ax: Axes, values: np.ndarray) -> None:
         ax.set_ylim(max(min(1.1 * low, 0), -4 * typical), min(max(1.1 * high, 0), 4 * typical))
 
 
+def scale_values(ax: Axes, field: xr.DataArray) -> None:
+    """Of curves that are drawn: logarithmic if they span a decade, so a power law is straight."""
+    values, is_positive = with_gaps(field), ax.dataLim.y0 > 0 and not is_signed(field)
+    if ax.get_yscale() == "log":
+        if is_positive:
+            return
+        ax.set_yscale("linear")
+    # A pole alone is no reason.
+    if is_positive and np.nanquantile(values, 0.9) > _LOG_FROM * np.nanmin(values):
+        set_log_scale(ax, "y")
+    else:
+        crop_spikes(ax, values)
+
+
+class _LogTicks(ticker.LogLocator):
+    """Under two decades, Matplotlib has no ticks, or minor ones whose labels run together."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        span = max(vmax / vmin, vmin / vmax)
+        if span >= _SHORT_BELOW:
+            return super().tick_values(vmin, vmax)
+        steps = ticker.LogLocator(subs=(1, 2, 5) if span > 15 else (1, 2, 3, 5))
+        return (steps if span > 5 else ticker.MaxNLocator(6)).tick_values(vmin, vmax)
+
+
+class _LogLabels(ticker.LogFormatterSciNotation):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        low, high = sorted(cast(Axis, self.axis).get_view_interval())
+        return f"{x:g}" if high < _SHORT_BELOW * low else super().__call__(x, pos)
+
+
+def set_log_scale(ax: Axes, which: str) -> None:
+    """With labelled ticks over any range, however that changes later."""
+    getattr(ax, f"set_{which}scale")("log")
+    axis = getattr(ax, f"{which}axis")
+    axis.set(major_locator=_LogTicks(), major_formatter=_LogLabels(), minor_formatter="")
+
+
 def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
     """Label and scale an axis, and return its cell edges."""
     values = along.values.astype(float)
@@ -99,10 +138,8 @@ def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
         # A logarithmic axis to which zero was added, such as λ = 0.
         getattr(ax, f"set_{which}scale")("symlog", linthresh=values[values > 0][0], linscale=0.3)
     elif not is_even:
-        getattr(ax, f"set_{which}scale")("log")
+        set_log_scale(ax, which)
     axis = getattr(ax, f"{which}axis")
-    if values[0] > 0 and not is_even and values[-1] < 100 * values[0]:
-        _label_short_log_axis(axis, values[-1] / values[0])
     if is_even and (along.name == "k" or along.dtype.kind == "i"):
         axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axis.set_label_text(label_of(along))
@@ -111,12 +148,6 @@ def set_axis(ax: Axes, which: str, along: xr.DataArray) -> np.ndarray:
     centres = np.pad(scale.transform(values), 1, mode="reflect", reflect_type="odd")
     edges = scale.inverted().transform((centres[:-1] + centres[1:]) / 2)
     return edges if values[0] < 0 else edges.clip(0)
-
-
-def _label_short_log_axis(axis: Axis, span: float) -> None:
-    """Matplotlib would label the minor ticks as 2 × 10¹, which run into each other."""
-    steps = ticker.LogLocator(subs=(1, 2, 5)) if span > 5 else ticker.MaxNLocator(6)
-    axis.set(major_locator=steps, major_formatter="{x:g}", minor_formatter="")
 
 
 def is_signed(field: xr.DataArray) -> bool:

@@ -4,6 +4,7 @@ import pytest
 from matplotlib.contour import ContourSet
 
 import rftheory as rf
+from rftheory import validation
 
 BUDGETS = np.logspace(-2, 2, 201)
 
@@ -87,6 +88,25 @@ def test_a_spike_does_not_set_the_scale():
     assert rf.plot_phase_map(grid).collections[0].norm.vmax < 1e-3 * grid.chi.max()
     for plot in (rf.plot_curve, rf.plot_decomposition):
         assert 1 < plot(grid.sel(n_over_d=10, method="nearest")).get_ylim()[1] < 100
+
+
+def test_a_power_law_is_straight_unless_that_would_hide_a_curve():
+    grid = rf.phase_map(np.logspace(0, 1, 5), np.logspace(1, 4, 20), 0.01, k=1)
+    law = grid.isel(p_over_n=-1)
+    ax = rf.plot_curve(law, quantity="total")
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+    assert rf.plot_curve(law.assign(total=-law.total), ax, quantity="total").get_ylim()[0] < 0
+    assert rf.plot_curve(grid.isel(n_over_d=0), quantity="total").get_yscale() == "linear"
+
+
+@pytest.mark.parametrize("widths", [[120, 240], [600, 1000, 1600], [600], [60, 2400]], ids=str)
+def test_a_narrow_range_has_labelled_ticks(widths, recorded):
+    result = recorded("ridge-designs").sel(width=widths, design="bagged")
+    ax = validation.plot_simulation(result.assign_attrs(own_design="drawn without its theory"))
+    ax.figure.canvas.draw()
+    low, high = ax.get_xlim()
+    shown = [t.get_text() for t in ax.get_xticklabels() if low <= t.get_position()[0] <= high]
+    assert len({*shown} - {""}) >= 3
 
 
 def test_an_axis_is_scaled_as_it_is_spaced():

@@ -83,7 +83,8 @@ class ClassifierJudge(FeatureJudge):
                 if budgets[0] < threshold < budgets[-1]:
                     label = "one model separates the rows"
                     ax.axvline(threshold, color="black", linestyle="--", linewidth=0.8, label=label)
-                ax.set(xscale="log", xlabel="$P/N$", ylabel=style.label_of(self.result[name]))
+                style.set_log_scale(ax, "x")
+                ax.set(xlabel="$P/N$", ylabel=style.label_of(self.result[name]))
                 ax.set_title(style.assignment_of(curve.ridge))
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=8)
         notes = "lines are the theory, and " * self.has_theory + "bars are two standard errors"

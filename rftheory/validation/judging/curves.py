@@ -100,9 +100,9 @@ class Curves:
                 panels.crosses(ax, budgets[is_lost], 0.025 * (number % 12), colour)
         if quantity == "chi":
             ax.axhline(0, color="grey", linewidth=0.6)
-        style.crop_spikes(ax, estimates.values)
-        ax.set(xscale="log", xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(estimates))
-        ax.xaxis.set_minor_formatter("")
+        style.scale_values(ax, estimates)
+        style.set_log_scale(ax, "x")
+        ax.set(xlabel=style.LABELS["p_over_n"], ylabel=style.label_of(estimates))
         if legend and self.axes:
             keys = self.keys()
             ax.legend(handles=keys, fontsize="small", ncols=1 + len(keys) // 6)
