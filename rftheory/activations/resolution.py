@@ -13,6 +13,7 @@ from rftheory.activations import generated_moments, quadrature
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import Choice, Chosen
+from rftheory.core.text import exact
 
 NAMES = tuple(sorted([*generated_moments.MOMENTS, "leaky_relu"]))
 CONSTANT = "activation is constant (mu1 = mu_star = 0), so it has no features; use another"
@@ -35,8 +36,8 @@ class Activation:
         sizes = (abs(self.mu1), self.mu_star)
         if not all(size == 0 or _SMALLEST <= size <= _LARGEST for size in sizes):
             raise ValueError(
-                f"activation has (mu1, mu_star) = ({self.mu1:g}, {self.mu_star:g}); |mu1| and "
-                f"mu_star must each be 0, or between {_SMALLEST:g} and {_LARGEST:g}"
+                f"activation has (mu1, mu_star) = ({exact(self.mu1)}, {exact(self.mu_star)}); "
+                f"|mu1| and mu_star must each be 0, or between {_SMALLEST:g} and {_LARGEST:g}"
             )
         if not any(sizes):
             raise ValueError(CONSTANT)

@@ -13,6 +13,7 @@ from rftheory.core import domains
 from rftheory.core.domains import Domain
 from rftheory.core.parameters import PARAMETERS, Choice, Chosen
 from rftheory.core.results import Floats
+from rftheory.core.text import exact
 
 MAX_CELLS = 50_000_000
 """The most cells in one call. A phase map of this size takes 4.4 GB."""
@@ -70,9 +71,9 @@ def checked(name: str, value: ArrayLike | None, domain: Domain | None = None) ->
     in_range = in_range | (values == 0) | (values == math.inf)
     if not every(in_range):
         raise ValueError(
-            f"{name}={array[np.logical_not(in_range)].flat[0]:g} is outside {domain.smallest:g} … "
-            f"{domain.largest:g}, the range that is computed accurately; "
-            + (domain.if_extreme or "choose a value inside it")
+            f"{name}={exact(array[np.logical_not(in_range)].flat[0])} is outside "
+            f"{exact(domain.smallest)} … {exact(domain.largest)}, the range that is computed "
+            f"accurately; {domain.if_extreme or 'choose a value inside it'}"
         )
     return array
 
@@ -96,8 +97,8 @@ def check_rising(low_name: str, low: Any, high_name: str, high: Any) -> None:
     low, high = np.broadcast_arrays(low, high)
     if (is_wrong := low >= high).any():
         raise ValueError(
-            f"{low_name} must be below {high_name}; got {low[is_wrong].flat[0]:g} and "
-            f"{high[is_wrong].flat[0]:g}"
+            f"{low_name} must be below {high_name}; got {exact(low[is_wrong].flat[0])} and "
+            f"{exact(high[is_wrong].flat[0])}"
         )
 
 

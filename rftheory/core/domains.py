@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from rftheory.core.text import exact
+
 
 @dataclass(frozen=True)
 class Domain:
@@ -36,7 +38,7 @@ class Domain:
 
     def refusal(self, name: str, value: float) -> ValueError:
         advice = f". {self.if_infinite}" if value == math.inf and self.if_infinite else ""
-        return ValueError(f"{name} must be {self.meaning}; got {value:.15g}{advice}")
+        return ValueError(f"{name} must be {self.meaning}; got {exact(value)}{advice}")
 
     @property
     def ends(self) -> tuple[float, float]:

@@ -18,6 +18,12 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text).encode(errors="backslashreplace").decode()
 
 
+def exact(number: float) -> str:
+    """With every digit that it has, so that a refused value never reads as the limit itself."""
+    short = f"{number:g}"
+    return short if float(short) == number else repr(float(number)).removesuffix(".0")
+
+
 def duration(seconds: float) -> str:
     units = (("days", 86400), ("hours", 3600), ("minutes", 60))
     name, size = next((unit for unit in units if seconds > 2 * unit[1]), ("seconds", 1))

@@ -116,8 +116,8 @@ def _curves(setting: Setting) -> Setting:
     runs = rows.count * -(-rows.length // ROW_LENGTHS[-1])
     if runs and (work := runs * (last.mean() + _SETUP)) > MOST_WORK:
         raise ValueError(
-            f"{runs:,} learning curves come to {work:.2g} steps, past the limit of "
-            f"{MOST_WORK:.0g} for one call; use fewer cells or fewer iterations, or use time"
+            f"{runs:,} learning curves come to {work:,.0f} steps, past the limit of "
+            f"{MOST_WORK:,.0f} for one call; use fewer cells or fewer iterations, or use time"
         )
     return replace(setting.with_arrays(iterations=last), model=model.with_readout(_Outlook()))  # type: ignore[attr-defined]
 

@@ -14,6 +14,7 @@ from rftheory.activations.resolution import Activation, ActivationLike
 from rftheory.core import checks, domains
 from rftheory.core.errors import caution
 from rftheory.core.results import Floats
+from rftheory.core.text import exact
 from rftheory.data import copies
 from rftheory.data.dataset import as_rows
 from rftheory.spectra import power_laws, samples
@@ -49,8 +50,8 @@ class Modes:
         self.unlearnable_power = _amount("unlearnable_power", unlearnable_power)
         if not _SMALLEST <= self.trace <= _LARGEST:
             raise ValueError(
-                f"eigenvalues and tail_trace sum to {self.trace:g}; the kernel's trace must be "
-                f"between {_SMALLEST:g} and {_LARGEST:g}"
+                f"eigenvalues and tail_trace sum to {exact(self.trace)}; the kernel's trace must "
+                f"be between {_SMALLEST:g} and {_LARGEST:g}"
             )
         self.rows: int | None = None
         """M, if the spectrum is that of M rows. It is then corrected for that sampling in use."""
@@ -276,7 +277,7 @@ def _per_mode(name: str, values: ArrayLike, modes: int | None = None) -> Floats:
     if not (is_valid := (array >= 0) & (array <= _LARGEST)).all():
         index = is_valid.argmin()
         raise ValueError(
-            f"{name}[{index}] is {array[index]:g}; each must be from 0 to {_LARGEST:g}. "
+            f"{name}[{index}] is {exact(array[index])}; each must be from 0 to {_LARGEST:g}. "
             "Clip the values that rounding has made negative"
         )
     array = array.astype(np.float64)

@@ -108,3 +108,16 @@ def test_ridge_conventions():
         rf.convert_ridge(1, "sklearn", samples=1, input_dim=1)
     with pytest.raises(ValueError, match="Did you mean 'sklearn'"):
         rf.convert_ridge(1, "scikitlearn")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rf.SGD(1e-3, 10**6 + 1), r"=1000001 is outside 1 … 1e\+06"),
+        (lambda: rf.risk(1, 1, 1, subsample=1 + 2**-52), "got 1.0000000000000002"),
+        (lambda: rf.Spectrum([1.0000001e60], [1]), r"is 1.0000001e\+60"),
+    ],
+)
+def test_a_refused_value_never_reads_as_its_limit(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

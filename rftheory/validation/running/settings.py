@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 from rftheory.core import checks, domains
 from rftheory.core.domains import Domain
 from rftheory.core.errors import unknown_name
-from rftheory.core.text import argument_help
+from rftheory.core.text import argument_help, exact
 from rftheory.data import Data
 
 MOST_TRIALS, MOST_CELLS = 1_000_000, 100_000
@@ -63,7 +63,7 @@ def _expanded(name: str, table: Mapping[str, Any], is_whole: bool) -> list[float
         return [float(f"{value:.12g}") for value in values]
     if count > high - low + 1 or not (low.is_integer() and high.is_integer()):
         raise ValueError(
-            f"{name} has no {count} whole numbers from {low:g} to {high:g}; lower count"
+            f"{name} has no {count} whole numbers from {exact(low)} to {exact(high)}; lower count"
         )
     # Where rounding would repeat a value, the next whole number is taken.
     steps = np.arange(count)
