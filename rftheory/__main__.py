@@ -1,5 +1,6 @@
 """Start the `rftheory` command, so that Ctrl-C at any moment ends it with one line."""
 
+import gc
 import logging
 import os
 import signal
@@ -27,7 +28,15 @@ def run() -> None:
         signal.signal(signal.SIGINT, _stop_at_once)
     if sys.argv[1:2] and sys.argv[1] in _NEVER_ON_A_GPU:
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
-    from rftheory.cli import main
+    from rftheory.cli import COMMANDS, cache, load, main
+
+    if not COMMANDS.keys().isdisjoint(sys.argv[1:2]):
+        cache.switch_on()
+    # What the imports make lives to the end, so the collector need never look at it.
+    gc.disable()
+    load(sys.argv[1:])
+    gc.freeze()
+    gc.enable()
 
     overdue = threading.Timer(_SECONDS_TO_TIDY, _stop_at_once)
     overdue.daemon = True

@@ -44,6 +44,7 @@ def _compilation_cache(tmp_path_factory):
     for name, value in options.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
+    os.environ["RFTHEORY_CACHE"] = str(folder / "cache")
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from validation import RESULTS
 RECORD, SECONDS = RESULTS / "gpu.md", 570
 _ASK = "from rftheory.validation.running import devices as d; print(*d.environment().values())"
 _NEEDED = ("distributed", "equinox", "filelock", "h5netcdf", "hypothesis", "numba", "openpyxl")
-_NEEDED += ("optax", "pydantic", "pytest", "rftheory", "typer", "xdist")
+_NEEDED += ("optax", "platformdirs", "pydantic", "pytest", "rftheory", "typer", "xdist")
 # Each step with the most seconds that it may take.
 STEPS = {
     "pytest -m gpu -n 6 --durations 12 --tb short tests/validation/running/test_gpu.py": 240,

@@ -1,45 +1,52 @@
-"""The `rftheory` command."""
+"""The `rftheory` command. Only the command that is asked for is imported, so help needs no JAX."""
+
+from __future__ import annotations
 
 import io
 import sys
 import warnings
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rftheory._version import __version__
-from rftheory.analysis.values import checked_model
-from rftheory.cli import (
-    figures,
-    formulas,
-    mixtures,
-    networks,
-    numbers,
-    parametrizations,
-    pools,
-    prediction,
-    studies,
-)
 from rftheory.core import spelling
 from rftheory.core.errors import UnitsFailed
-from rftheory.core.model import Model
 from rftheory.core.text import printable
+
+if TYPE_CHECKING:
+    from rftheory.core.model import Model
+
+COMMANDS = {
+    "derive": ("formulas", "Derive the terms of the test error with SymPy."),
+    "risk": ("numbers", "Print the test error at one point, term by term."),
+    "phase-map": ("numbers", "Draw or save the advantage, or another field, on a grid."),
+    "mixture": ("mixtures", "Print the test error of members that differ."),
+    "figures": ("figures", "Redraw the paper's figures."),
+    "predict": ("prediction", "Compare one wide model with K narrow ones on your data."),
+    "pools": ("pools", "Compare your own networks, from their saved predictions."),
+    "abc": ("parametrizations", "Classify an abc-parametrization."),
+    "network-limit": ("networks", "Predict the error of infinitely wide MLPs."),
+    "run": ("studies", "Run or resume a simulation study."),
+    "report": ("studies", "Print a study's verdict, and draw its plots."),
+}
+"""Each one's module, which has a function of its name, and its line in the list of commands."""
 
 _new_app = partial(
     typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-app = _new_app()
-app.command()(formulas.derive)
-numbers.BUILT_IN.add_to(app)
-mixtures.add_to(app)
-app.command()(figures.figures)
-app.command()(prediction.predict)
-app.command()(pools.pools)
-app.command()(parametrizations.abc)
-app.command()(networks.network_limit)
-app.command()(studies.run)
-app.command()(studies.report)
+
+
+def load(argv: Sequence[str]) -> dict[str, Callable[..., None]]:
+    """Import the command that these words name, if they name one."""
+    name = next((word for word in argv if not word.startswith("-")), "")
+    if name not in COMMANDS:
+        return {}
+    module = import_module(f"{__name__}.{COMMANDS[name][0]}")
+    return {name: getattr(module, name.replace("-", "_"))}
 
 
 def _show_version(asked: bool) -> None:
@@ -48,7 +55,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
@@ -57,20 +63,34 @@ def _options(
     """With a fixed parameter budget, is one wide model better than K narrow ones?"""
 
 
+def _only_listed() -> None:
+    raise AssertionError("`load` should have imported this command")
+
+
+def _app(argv: Sequence[str], model: Model | None) -> typer.Typer:
+    app = _new_app()
+    if model is None:
+        app.callback()(_options)
+        commands = dict.fromkeys(COMMANDS, _only_listed) | load(argv)
+    else:
+        commands = import_module(f"{__name__}.numbers").commands_for(model)
+    for name, command in commands.items():
+        app.command(name, short_help=COMMANDS[name][1])(command)
+    return app
+
+
 def main(argv: list[str] | None = None, *, model: Model | None = None) -> None:
     """Run the command. A user's mistake prints one message and exits with status 2.
 
     With a `model`, the commands are `risk` and `phase-map`, with that model's options.
     """
-    chosen = app if model is None else _new_app()
-    if model is not None:
-        numbers.ModelCommands(checked_model(model)).add_to(chosen)
+    app = _app(sys.argv[1:] if argv is None else argv, model)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *details, **more: printable(f"warning: {message}\n")
     try:
         with spelling.as_options():
-            chosen(argv, prog_name="rftheory" if model is None else None)
+            app(argv, prog_name="rftheory" if model is None else None)
     except (ValueError, OSError, ModuleNotFoundError, UnitsFailed) as error:
         print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(1 if isinstance(error, UnitsFailed) else 2)

@@ -1,5 +1,6 @@
 """`rftheory mixture`."""
 
+import inspect
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,14 +31,13 @@ _ENTRIES = {
 }
 
 
-def add_to(app: typer.Typer) -> None:
+def _options() -> list[inspect.Parameter]:
     names = [entry.name for entry in _OF_INPUTS]
     added = [options.keyword(_ENTRIES[n], _USUAL.get(n, _ENTRIES[n].default)) for n in names]
-    added += options.of_spectrum(_ENTRIES[name] for name in _ENTRIES if name not in names)
-    app.command("mixture")(options.with_options(mixture, added))
+    return added + options.of_spectrum(_ENTRIES[name] for name in _ENTRIES if name not in names)
 
 
-def mixture(
+def _mixture(
     *,
     json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Also write a .json file.")] = None,
@@ -67,6 +67,9 @@ def mixture(
         np.array2string(found.error_products, precision=6),
         sep="\n",
     )
+
+
+mixture = options.with_options(_mixture, _options())
 
 
 def _value(parameter: Parameter, text: str) -> Any:

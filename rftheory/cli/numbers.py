@@ -1,5 +1,6 @@
 """`rftheory risk` and `phase-map`, whose options come from the parameters of a model."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rftheory as rf
+from rftheory.analysis.values import checked_model
 from rftheory.cli import options, output
 from rftheory.core import checks, evaluation, files
 from rftheory.core.errors import unknown_name
@@ -40,13 +42,14 @@ class ModelCommands:
     is_built_in: bool = False
     """Whether --spectrum and --loss can choose another of the package's models."""
 
-    def add_to(self, app: typer.Typer) -> None:
+    def commands(self) -> dict[str, Callable[..., None]]:
+        risk, phase_map = self._with_options(self.risk, 1), self._with_options(self.phase_map, 2)
         about_spans = " ".join(
             f"Until there are two axes, a missing {as_option(name)} becomes {span}."
             for name, span in self.spans.items()
         )
-        app.command("risk")(self._with_options(self.risk, members=1))
-        app.command("phase-map", epilog=about_spans)(self._with_options(self.phase_map, members=2))
+        phase_map.__doc__ = f"{inspect.getdoc(phase_map)}\n\n{about_spans}"
+        return {"risk": risk, "phase-map": phase_map}
 
     def _with_options(self, command: Callable[..., None], members: int) -> Callable[..., None]:
         entries: list[Parameter | Choice] = [
@@ -202,6 +205,11 @@ BUILT_IN = ModelCommands(
     spans={"p_over_n": "1e-2:1e2:401", "n_over_d": "1e-1:1e2"},
     is_built_in=True,
 )
+risk, phase_map = BUILT_IN.commands().values()
+
+
+def commands_for(model: Model) -> dict[str, Callable[..., None]]:
+    return ModelCommands(checked_model(model)).commands()
 
 
 def _choices(model: Model, grid: "xr.Dataset") -> dict[str, Any]:

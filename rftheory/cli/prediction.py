@@ -9,7 +9,7 @@ import typer
 
 import rftheory as rf
 from rftheory.activations import resolution
-from rftheory.cli import options, output
+from rftheory.cli import cache, options, output
 from rftheory.core import checks, files
 from rftheory.core.parameters import PARAMETERS
 from rftheory.core.text import as_table, printable, with_error, wrapped
@@ -196,7 +196,8 @@ def predict(
         plan = rf.plan(data, **arguments)
     if check and plan.samples > (rows := len(plan.examples.targets)):
         raise ValueError(f"--check can train on at most {rows - 2:,} rows; lower --samples")
-    notes = list(dict.fromkeys(printable(str(warning.message)) for warning in caught))
+    warned = (warning.message for warning in caught if not cache.recovers_from(warning.message))
+    notes = list(dict.fromkeys(printable(str(message)) for message in warned))
     document, parts = _document(plan, notes), [repr(plan)]
     if plan.tuned != "iterations" and plan.samples <= len(plan.examples.targets):
         document["python"] = _as_python(data, arguments)

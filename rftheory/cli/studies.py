@@ -17,7 +17,6 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from rftheory.cli import options, output
 from rftheory.core import files
-from rftheory.core.errors import require
 from rftheory.core.text import printable
 
 if TYPE_CHECKING:
@@ -95,7 +94,6 @@ def run(
     if is_spread:
         runner.cluster_module()
     else:
-        require("filelock")
         devices.require_device(device)
     loaded = validation.load_study(
         study, quick=quick, preset=preset, data=data, other_data=other_data, **overrides

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import rftheory as rf
+from rftheory.cli import COMMANDS
 
 
-@pytest.mark.parametrize("command", ["", "derive", "risk", "phase-map", "figures", "run", "report"])
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help(run_command, command):
     assert "Usage" in run_command(f"{command} --help")
 

@@ -292,7 +292,7 @@ def test_what_has_no_limit_is_refused_with_the_reason(given, message):
 @pytest.mark.slow
 def test_it_needs_no_training_extra():
     script = (
-        "import sys; sys.modules.update(equinox=None, optax=None, filelock=None, tqdm=None)\n"
+        "import sys; sys.modules.update(equinox=None, optax=None, tqdm=None)\n"
         "from rftheory.cli import main; main('network-limit --samples 20'.split())"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import numpy as np
 
 from rftheory.core import files
-from rftheory.core.errors import require
 from rftheory.validation.running.devices import environment
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.study import FORMAT_VERSION, Checkpoints, Study
@@ -121,7 +121,6 @@ class Units:
 @contextmanager
 def sole_runner(folder: Path) -> Iterator[None]:
     """The operating system holds the lock, so a killed runner leaves none behind."""
-    filelock = require("filelock")
     folder.mkdir(exist_ok=True)
     try:
         with filelock.FileLock(folder / "lock", timeout=0):
