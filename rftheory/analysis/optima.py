@@ -82,13 +82,22 @@ def tuned_fields(setting: Setting, name: str, fields: Sequence[str]) -> dict[str
         raise ValueError(f"of the whole numbers, a map tunes only k; for {name}, use optimum")
     is_shared = name != "k" and name not in model.design
 
+    # The searches find the objective too, which saves compiling another kernel for χ.
+    least: dict[Setting, Floats] = {}
+
     def at_best(side: Setting) -> Setting:
-        value = _best(_within(side, name, [None, None]), name).value
+        best = _best(_within(side, name, [None, None]), name)
         progress.advance()
-        return side.with_arrays(**{name: value})
+        least[side := side.with_arrays(**{name: best.value})] = best.objective
+        return side
 
     def fall_to_members(other: Setting, field: str) -> Floats:
-        before, after = (evaluate(side, [field])[field] for side in (other, members))
+        before, after = (
+            least[side]
+            if field == model.objective and side in least
+            else evaluate(side, [field])[field]
+            for side in (other, members)
+        )
         return resolved_fall(model, before, after)
 
     members = at_best(setting)
@@ -102,8 +111,9 @@ def tuned_fields(setting: Setting, name: str, fields: Sequence[str]) -> dict[str
         if is_shared:
             # The single model does not vary along an axis of K or of the design.
             neutral = {n: v for n, v in {"k": 1, **model.design}.items() if n in setting.arrays}
-            value = at_best(setting.single().with_arrays(**neutral)).arrays[name]
-            single = single.with_arrays(**{name: np.broadcast_to(value, setting.shape).copy()})
+            alone = at_best(setting.single().with_arrays(**neutral))
+            value = np.broadcast_to(alone.arrays[name], setting.shape).copy()
+            least[single := single.with_arrays(**{name: value})] = least[alone]
             best[f"single_best_{name}"] = single.arrays[name]
         falls = {"chi": model.objective, "ensemble_gain": "variance", "shrinkage_cost": "bias"}
         for field in falls.keys() & {*fields}:
@@ -165,6 +175,21 @@ def _best(setting: Setting, name: str) -> Optimum:
 
 def minima(setting: Setting, name: str) -> tuple[Floats, Floats]:
     """Each cell's best value and objective, for a setting with the bounds `LOW` and `HIGH`."""
+    model = setting.model
+    dips = model.lowest_dip(name, setting, *_inner_bounds(setting, name))
+    if dips is None:
+        return scanned(setting, name)
+    low, high = setting.arrays[LOW], setting.arrays[HIGH]
+    places = np.stack(np.broadcast_arrays(low, high, np.fmin(dips, high)))
+    heights = evaluate(setting.with_arrays(**{name: places}), [model.objective])[model.objective]
+    value, least = _first_of_best(model, places, heights)
+    if (lost := np.flatnonzero(np.isnan(dips))).size:
+        value.flat[lost], least.flat[lost] = scanned(setting.rows(lost), name)
+    return value, least
+
+
+def scanned(setting: Setting, name: str) -> tuple[Floats, Floats]:
+    """`minima` by the general search, which needs nothing of a model but its kernel."""
     if setting.model.parameters[name].domain.is_whole:
         first, last = setting.arrays[LOW].item(), setting.arrays[HIGH].max(initial=0)
         find, candidates = _among_whole, np.arange(first, max(first, last) + 1)
@@ -177,6 +202,19 @@ def minima(setting: Setting, name: str) -> tuple[Floats, Floats]:
 
     search.in_blocks(setting, candidates.size, work)
     return value.reshape(setting.shape), objective.reshape(setting.shape)
+
+
+def _beats(model: Model, challenger: Floats, holder: Floats) -> NDArray[np.bool_]:
+    return challenger < holder * (1 - model.rounding * np.sign(holder))
+
+
+def _first_of_best(model: Model, places: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """Along the first axis. An earlier place wins a tie."""
+    value, least = places[0], heights[0]
+    for place, height in zip(places[1:], heights[1:], strict=True):
+        wins = _beats(model, height, least)
+        value, least = np.where(wins, place, value), np.where(wins, height, least)
+    return value, least
 
 
 def _among_whole(block: Setting, name: str, candidates: Floats) -> tuple[Floats, Floats]:
@@ -214,12 +252,17 @@ def _relative_grid(model: Model, name: str) -> Floats:
     return np.append(-sizes, sizes) if model.parameters[name].domain.allows_negative else sizes
 
 
-def _grid(block: Setting, name: str, relative: Floats) -> Floats:
-    """A row of points for each cell. Between finite bounds, evenly spaced ones join them."""
-    domain, low, high = block.model.parameters[name].domain, block.arrays[LOW], block.arrays[HIGH]
+def _inner_bounds(cells: Setting, name: str) -> tuple[Floats, Floats]:
+    """Those of the search, with the nearest values that a kernel takes in place of 0 and inf."""
+    domain, low, high = cells.model.parameters[name].domain, cells.arrays[LOW], cells.arrays[HIGH]
     if not domain.allows_negative:
         low = np.maximum(low, domain.smallest)
-    high = np.maximum(np.minimum(high, domain.largest), low)
+    return low, np.maximum(np.minimum(high, domain.largest), low)
+
+
+def _grid(block: Setting, name: str, relative: Floats) -> Floats:
+    """A row of points for each cell. Between finite bounds, evenly spaced ones join them."""
+    domain, (low, high) = block.model.parameters[name].domain, _inner_bounds(block, name)
     parts = [(relative * block.model.scale(name, block)).clip(low, high)]
     if (is_bounded := (high < domain.largest) | (high == domain.most)).any():
         even = np.linspace(low[:, 0], high[:, 0], _EVEN_POINTS, axis=1)
@@ -236,9 +279,6 @@ def _among_real(block: Setting, name: str, candidates: Floats) -> tuple[Floats, 
     def objective_at(cells: Setting, points: Floats) -> Floats:
         return evaluation.objective_and_slope(cells.with_arrays(**{name: points}), name)[0]
 
-    def beats(challenger: Floats, holder: Floats) -> NDArray[np.bool_]:
-        return challenger < holder * (1 - model.rounding * np.sign(holder))
-
     def slope_of(cells: Setting) -> Floats:
         return evaluation.objective_and_slope(cells, name)[1]
 
@@ -251,8 +291,7 @@ def _among_real(block: Setting, name: str, candidates: Floats) -> tuple[Floats, 
     # At 0 or inf a kernel may read 0/0, and the nearest point of the grid is then its limit.
     at_bounds = objective_at(block, bounds)
     at_bounds = np.where(np.isnan(at_bounds), heights[:, [0, -1]], at_bounds)
-    is_high = beats(at_bounds[:, 1], at_bounds[:, 0])
-    value, least = (np.where(is_high, pair[:, 1], pair[:, 0]) for pair in (bounds, at_bounds))
+    value, least = _first_of_best(model, bounds.T, at_bounds.T)
 
     rows, columns = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0))
     dips = search.refine_roots(
@@ -261,10 +300,10 @@ def _among_real(block: Setting, name: str, candidates: Floats) -> tuple[Floats, 
     depths = objective_at(block.rows(rows), dips[:, None])[:, 0]
     deepest = np.full(len(least), np.inf)
     np.fmin.at(deepest, rows, depths)
-    wins = (depths == deepest[rows]) & beats(depths, least[rows])
+    wins = (depths == deepest[rows]) & _beats(model, depths, least[rows])
     value[rows[wins]], least[rows[wins]] = dips[wins], depths[wins]
 
     # A kernel with steps in it has minima that no slope shows.
     lowest, place = heights.min(axis=1), grid[np.arange(len(grid)), heights.argmin(axis=1)]
-    wins = beats(lowest, least)
+    wins = _beats(model, lowest, least)
     return np.where(wins, place, value), np.where(wins, lowest, least)

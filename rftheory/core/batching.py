@@ -22,7 +22,8 @@ from jax import Array, lax
 from rftheory.core import limits, placement, progress
 from rftheory.core.results import Floats
 
-SMALL_CHUNK, LARGE_CHUNK = 64, 8192
+# Arrays whose size is a large power of two would compete for the same lines of the cache.
+SMALL_CHUNK, LARGE_CHUNK = 64, 8064
 DEVICE_CHUNK = 2**20
 MOST_SMALL = 8 * SMALL_CHUNK
 """Up to this many cells go in small chunks."""

@@ -245,6 +245,14 @@ class Model:
         """The values of a parameter beside which χ varies fastest."""
         return []
 
+    def lowest_dip(self, name: str, setting: Setting, low: Floats, high: Floats) -> Floats | None:
+        """Where the objective has its lowest local minimum in a parameter, if the model can tell.
+
+        It is `high` in a cell that has none between the bounds, and NaN in one that must be
+        searched after all. The search compares it with the bounds.
+        """
+        return None
+
     def target_power(self, setting: Setting) -> Floats | float:
         """The unit of the tolerance by which `phase` ignores a small χ."""
         return 1.0

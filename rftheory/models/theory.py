@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import MOST_LAYERS
 from rftheory.core.results import Floats
-from rftheory.models import combinations, layers
+from rftheory.models import best_ridge, combinations, layers
 from rftheory.models.combinations import KIND_OF
 from rftheory.models.members import Members
 from rftheory.models.readouts import GradientFlow, Readout, common_name
@@ -156,6 +156,12 @@ class Theory(Model):
 
     def thresholds(self, name: str, setting: Setting) -> list[Floats]:
         return self.members.thresholds(self.source, name, setting)
+
+    def lowest_dip(self, name: str, setting: Setting, low: Floats, high: Floats) -> Floats | None:
+        is_ridge = (name, self.readout, self.members) == ("ridge", RIDGE, EQUAL)
+        if not (is_ridge and best_ridge.is_explicit(self.source, setting)):
+            return None
+        return best_ridge.lowest_dip(self.with_readout(best_ridge.BestRidge()), setting, low, high)
 
     def target_power(self, setting: Setting) -> Floats | float:
         return self.source.target_power(setting) if self.objective == "total" else 1.0
