@@ -28,6 +28,7 @@ from rftheory.symbolic.limits.limits import Limit, limit_of, series_of
 from rftheory.symbolic.limits.regimes import LIMITS, Regime
 from rftheory.symbolic.printing.display import Formulas, Step, Steps, as_line
 from rftheory.symbolic.quantities import derivatives
+from rftheory.symbolic.quantities.kappa import KAPPA
 from rftheory.symbolic.quantities.links import Link
 from rftheory.symbolic.quantities.quantities import as_plain_symbols, expand_in_g
 from rftheory.symbolic.theory import classifiers, general, training
@@ -35,6 +36,8 @@ from rftheory.symbolic.theory.designs import Ensemble, Member
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_NOT_GIVEN = (sym.split, KAPPA)
 
 
 class Symbols(Mapping[str, sp.Expr]):
@@ -201,14 +204,14 @@ class Derivation(Formulas):
 
     def derivative(self, expr: sp.Expr, parameter: str | sp.Symbol, order: int = 1) -> sp.Expr:
         """The total derivative with respect to a parameter, holding the others fixed."""
-        expr, name = as_expression(expr), str(parameter)
+        name, is_general = str(parameter), False
+        if isinstance(expr, sp.Expr) and expr.has(general_symbols.Implied, sym.df_of_kappa):
+            expr, is_general = expr.xreplace({KAPPA: sym.kappa}), True
+        expr = as_expression(expr)
         order = checks.whole_number("order", order, derivatives.MOST_ORDER, least=0)
-        is_general = expr.has(general_symbols.Implied, sym.df_of_kappa)
         own = (sym.p, sym.N, sym.kappa) if is_general else ()
-        given = (
-            s for s in self.symbols.values() if s.is_Symbol and s not in (sym.split, sym.kappa)
-        )
-        by_name = {s.name: s for s in (*given, *own)}
+        by_name = {n: s for n, s in self.symbols.items() if s.is_Symbol and s not in _NOT_GIVEN}
+        by_name |= {s.name: s for s in own}
         by_name |= {s.name: s for s in sym.symbols_in(expr) if not isinstance(s, sym.Notated)}
         if name not in by_name:
             raise ValueError(unknown_name("parameter", name, by_name))
@@ -218,7 +221,7 @@ class Derivation(Formulas):
 
     def in_terms_of_g(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with the named intermediates written out as rational functions of the root g."""
-        if as_expression(expr).has(Link):
+        if (expr := as_expression(expr)).has(Link):
             raise ValueError(
                 "at depth the formulas double with every layer if they are written out. Read each "
                 "name's definition in steps, or get it from the name's own definition()"
@@ -231,7 +234,7 @@ class Derivation(Formulas):
         This is the form for `solve`, `lambdify`, `limit` and partial derivatives by g. It drops
         a limit's factor `valid`, and with it the check of the regime.
         """
-        return as_plain_symbols(expr)
+        return as_plain_symbols(expr.xreplace({KAPPA: KAPPA.at_root()}))
 
     @overload
     def evaluate(self, expr: None = None, *, dps: int = ..., **parameters: Any) -> Risk[Any]: ...
@@ -296,6 +299,7 @@ def _terms(formulas: Formulas) -> dict[str, Any]:
 def _symbols(parameters: Iterable[sp.Symbol], names: Mapping[str, sp.Expr]) -> Symbols:
     """A user's symbol keeps its name, even if a named quantity has the same."""
     by_name = {symbol.name: symbol for symbol in parameters}
+    names = {**names, "psi2": sym.n_over_d} if "n_over_d" in by_name else names
     return Symbols(by_name | {name: value for name, value in names.items() if name not in by_name})
 
 
@@ -307,7 +311,7 @@ def _paper() -> Derivation:
         **_terms(found),
         fixed_point=found.fixed_point,
         steps=found.steps,
-        symbols=_symbols((*sym.PARAMETERS, sym.kappa), found.names),
+        symbols=_symbols(sym.PARAMETERS, found.names),
         general=general_symbols.for_users(general.derive_general()),
         single=Formulas(
             **single, summary=Steps((Step("These terms at K = 1:", ()), *found.summary))

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rftheory.core.results import Floats
 
 
@@ -16,3 +19,5 @@ class Layout:
     shared_features: Floats
     shared_rows: Floats | None
     """None if each member draws its own rows at random."""
+    bootstrap: NDArray[np.bool_] | None = None
+    """Whether each member draws its `rows` with replacement. None if none does."""

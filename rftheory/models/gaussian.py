@@ -17,6 +17,8 @@ from rftheory.models.theory import theory
 from rftheory.solvers.sources.gaussian import OfCells
 from rftheory.solvers.sources.gaussian_root import LEAST_PLAIN_ZETA, Care
 
+NO_RATIO = "mu_ratio sets μ★ from μ₁, which is zero here; use another activation"
+
 
 class GaussianInputs(Source):
     kind, name = "gaussian", "Gaussian inputs"
@@ -59,7 +61,7 @@ class GaussianInputs(Source):
 
     def in_range(self, setting: Setting, extent: Callable[[], Extent | None]) -> None:
         if "mu_ratio" in setting.arrays and _is_even(setting):
-            raise ValueError("mu_ratio sets μ★ from μ₁, which is zero here; use another activation")
+            raise ValueError(NO_RATIO)
 
     def check_signs(self, setting: Setting | None) -> None:
         if setting is not None and _is_even(setting):

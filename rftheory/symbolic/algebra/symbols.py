@@ -87,6 +87,8 @@ NOTATION = {
     "best_k": (r"K^{*}", "K_best"),
     "rest": ("r", "r"),
     "log_x": (r"\log x", "log x"),
+    "gamma": (r"\gamma", "γ"),
+    "disagreement": (r"\mathrm{Dis}", "Dis"),
 }
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -172,6 +174,9 @@ class _LinkedNotated(Linked, Notated):
             )
         return new if as_parameter(old) == self else super()._eval_subs(as_parameter(old), new)
 
+    def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
+        return super()._eval_derivative(as_parameter(by) if isinstance(by, Linked) else by)
+
 
 class _Listed(Notated):
     """A parameter as `free_symbols` lists it. It equals the parameter.
@@ -212,7 +217,10 @@ def _unlisted(symbol: object) -> object:
 
 
 BUDGETS = {"p_over_n", "p_over_d"}
-_LINKED = "p_over_n p_over_d n_over_d ridge width samples input_dim subsample time kappa p N"
+_LINKED = (
+    "p_over_n p_over_d n_over_d ridge width samples input_dim subsample time kappa p N k mu1 "
+    "mu_star"
+)
 
 
 def positive(names: str) -> list[sp.Symbol]:
@@ -244,13 +252,26 @@ _LISTED = {
 
 def as_parameter(symbol: sp.Basic) -> sp.Basic:
     """Ours, for an ordinary symbol with a parameter's name. `subs` makes one of a string."""
+    if isinstance(symbol, Linked) and symbol.name == kappa.name:
+        return kappa
     return BY_NAME.get(symbol.name, symbol) if type(symbol) is sp.Symbol else _unlisted(symbol)
 
 
 # Any spectrum: sizes, the effective ridge, and the positive quantities that the terms are made of.
 p, N, D, kappa = positive("p N D kappa")
 df, df2, h, a, b, Delta, B, u = positive("df df2 h a b Delta B u")
-df_of_kappa, t_of_kappa = (sp.Function(name)(kappa) for name in ("df", "t"))
+
+
+def _substituted(function: sp.Expr, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+    """A user writes df(κ), and what replaces it, in the κ of `derive().symbols`."""
+    if old.func == function.func and old != function == old.func(*map(as_parameter, old.args)):
+        return new.xreplace({old.args[0]: kappa})
+    return sp.Function._eval_subs(function, old, new)
+
+
+df_of_kappa, t_of_kappa = (
+    sp.Function(name, __dict__={"_eval_subs": _substituted})(kappa) for name in ("df", "t")
+)
 
 # The paper's spectrum.
 psi1, zeta, g, x, y, s, c, z, d = positive("psi1 zeta g x y s c z d")

@@ -1,6 +1,7 @@
 """`to_jax`: compile a user's expression with the generator that writes the kernels."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import jax
@@ -20,7 +21,7 @@ from rftheory.symbolic.compiling.signature import Signature, as_expression, in_g
 from rftheory.symbolic.compiling.stabilise import stabilise
 from rftheory.symbolic.quantities import derivatives
 from rftheory.symbolic.quantities.quantities import detach
-from rftheory.symbolic.quantities.roots import state_symbols
+from rftheory.symbolic.quantities.roots import ENDLESS, state_symbols
 from rftheory.symbolic.theory import isotropic
 
 MAX_LIMIT_POINTS = 10_000
@@ -107,6 +108,12 @@ def _moments(activation: Any) -> dict[str, Any]:
     return {} if activation is None else dict(resolution.ACTIVATION.resolve(activation).numbers)
 
 
+def _is_endless(arrays: Mapping[str, Any], xp: Any) -> Any:
+    """The cells with an infinite size, where only mpmath can tell what a difference tends to."""
+    flags = (xp.isinf(arrays[name]) for name in arrays.keys() & ENDLESS.keys())
+    return reduce(xp.logical_or, flags, False)
+
+
 class CompiledExpression:
     """A SymPy expression as a function of the keyword arguments of `rftheory.risk`.
 
@@ -130,10 +137,8 @@ class CompiledExpression:
         arrays, is_split = self._bind(parameters, checks.checked_arrays)
         arrays = {name: np.asarray(value) for name, value in arrays.items()}
         program, shape = self._program(arrays, is_split), checks.broadcast_shape(arrays)
-        values = np.asarray(
-            program.on_host([0.0, *map(arrays.__getitem__, program.names)], shape)[0]
-        )
-        if (is_lost := np.isnan(values)).any():
+        values = np.asarray(program.on_host([0.0, *(arrays[n] for n in program.names)], shape)[0])
+        if (is_lost := np.isnan(values) | _is_endless(arrays, np)).any():
             cells = {name: np.broadcast_to(array, shape)[is_lost] for name, array in arrays.items()}
             values[is_lost] = limits_of(self.expr, cells, is_split)
         return values[()]
@@ -149,6 +154,7 @@ class CompiledExpression:
         arrays = {name: jnp.broadcast_to(array, shape) for name, array in arrays.items()}
         program = self._program(known, is_split)
         value = program.traceable(arrays["k"], *(arrays[name] for name in program.names))[0]
+        value *= jnp.where(_is_endless(arrays, jnp), jnp.nan, 1.0)
         if not checks.is_traced(known):
             return value
         return value * self._signature.one_or_nan(arrays, is_split)
@@ -156,7 +162,7 @@ class CompiledExpression:
     def _bind(self, parameters: Mapping[str, Any], check: Any) -> tuple[dict[str, Any], bool]:
         given, activation, is_split = self._signature.bind(parameters)
         arrays = check(given, {name: self._signature.domain(name, is_split) for name in given})
-        arrays |= _moments(activation)
+        arrays = self._signature.with_moments(arrays, _moments(activation))
         self._signature.check(arrays, is_split)
         return arrays, is_split
 

@@ -18,6 +18,7 @@ from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.compiling.compiled import Program, limits_of
 from rftheory.symbolic.compiling.signature import Signature
 from rftheory.symbolic.printing.display import Formulas
+from rftheory.symbolic.quantities.roots import finite
 
 _TERMS = Risk.field_names()
 
@@ -26,6 +27,7 @@ def _kernel(formulas: Formulas, signature: Signature) -> Kernel:
     program = Program([getattr(formulas, name) for name in _TERMS])
 
     def kernel(**inputs: Array) -> dict[str, Array]:
+        inputs = {name: finite(name, value) for name, value in inputs.items()}
         if "is_p_over_d" in inputs:
             inputs["p_over_n"] /= jnp.where(inputs["is_p_over_d"] > 0, inputs["n_over_d"], 1.0)
         values = program.evaluate(inputs["ridge"], *(inputs[name] for name in program.names))

@@ -33,7 +33,8 @@ def evaluate(exprs: Sequence[sp.Expr], parameters: Mapping[str, Any], dps: int) 
     if isinstance(activation, tuple | list) and len(activation) == 2:
         activation = tuple(_exact("activation", moment, dps) for moment in activation)
     if activation is not None:
-        exact |= activation_moments.to_digits(activation, dps + GUARD_DIGITS)
+        moments = activation_moments.to_digits(activation, dps + GUARD_DIGITS)
+        exact = signature.with_moments(exact, moments)
     signature.check({name: float(value) for name, value in exact.items()}, is_split)
     return evaluate_exact(exprs, exact, is_split, dps)
 

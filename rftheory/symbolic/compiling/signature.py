@@ -13,6 +13,7 @@ from jax import Array
 from rftheory.core import checks, domains, trees
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import DESIGN, LAYERS, PARAMETERS, STEPS
+from rftheory.models.gaussian import NO_RATIO
 from rftheory.symbolic.algebra import conditions
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.conditions import Condition
@@ -20,8 +21,10 @@ from rftheory.symbolic.algebra.guards import CONVERGED, Valid, unguarded
 from rftheory.symbolic.algebra.symbols import BUDGETS, BY_NAME
 from rftheory.symbolic.limits import validity
 from rftheory.symbolic.quantities import derivatives
+from rftheory.symbolic.quantities.kappa import KAPPA
 from rftheory.symbolic.quantities.named import every_name
 from rftheory.symbolic.quantities.quantities import AtFixedPoint, MemberWidth
+from rftheory.symbolic.quantities.roots import ENDLESS, finite
 
 # A formula has no use for the defaults of training, and a user's symbol may share such a name.
 _DEFAULTS = {
@@ -49,6 +52,7 @@ def as_expression(expr: Any) -> sp.Expr:
         )
     expr = sp.sympify(expr, strict=True)
     derivatives.check_size(expr)
+    expr = trees.renamed(expr, {KAPPA: KAPPA.at_root()})
     if trees.atoms(expr, (type(sp.I), type(sp.zoo), sp.Sum, sp.Product)):
         raise ValueError("expr must be real, with any Sum or Product written out by .doit()")
     return expr
@@ -78,7 +82,12 @@ class Signature:
         """A user's own symbol takes any real value that its assumptions allow."""
         if name in BY_NAME and name in PARAMETERS:
             is_split = is_split and "k" not in self.removed
-            return PARAMETERS[name].domain_when(is_split)
+            domain = PARAMETERS[name].domain_when(is_split)
+            if name in ENDLESS:
+                return replace(domain, meaning="positive", allows_infinity=True)
+            return domain
+        if name not in self.symbols:
+            return PARAMETERS[name].domain
         symbol = self.symbols[name]
         if not symbol.is_nonnegative:
             return replace(domains.ANY, is_whole=bool(symbol.is_integer))
@@ -109,11 +118,19 @@ class Signature:
             raise ValueError(
                 f"the expression depends on {', '.join(missing)}; pass a value for each"
             )
-        given = {n: v for n, v in given.items() if n in self.symbols or n in BY_NAME}
         is_checked = any("mu_star" in condition.names for condition in self.conditions) or (
             "mu_star" in self.removed and parameters.get("activation") is not None
         )
-        return given, activation if self.names & _MOMENTS or is_checked else None, is_split
+        is_used = self.names & _MOMENTS or is_checked or "mu_ratio" in given.keys() - self.names
+        return given, activation if is_used else None, is_split
+
+    def with_moments(self, given: Mapping[str, Any], moments: Mapping[str, Any]) -> dict[str, Any]:
+        """`mu_ratio` replaces all of the activation but μ₁."""
+        if "mu_ratio" not in given.keys() - self.names:
+            return {**given, **moments}
+        if not checks.is_traced(mu1 := moments["mu1"]) and mu1 == 0:
+            raise ValueError(NO_RATIO)
+        return {**given, "mu1": mu1, "mu_star": given["mu_ratio"] * abs(mu1)}
 
     def check(self, values: Mapping[str, Any], is_split: bool = True) -> None:
         """Refuse values at which the expressions mean nothing. Traced ones cannot be checked."""
@@ -133,7 +150,7 @@ class Signature:
         self, values: Mapping[str, Any], is_split: bool
     ) -> tuple[list[Condition], dict[str, Any]]:
         """The conditions on these values, and the values under every name that those may use."""
-        known = {n: value for n, value in values.items() if n != "k" or n in self.accepted}
+        known = {n: finite(n, v) for n, v in values.items() if n != "k" or n in self.accepted}
         removed = self.removed & known.keys()
         if "p_over_n" in known and self.names & BUDGETS:
             # N/D then serves to turn P/N into P/D.
@@ -176,12 +193,14 @@ def _signature(exprs: sp.Tuple) -> Signature:
     used = {*symbols, *(BUDGETS if BUDGETS & symbols.keys() else ())}
     counts = {node.value_of(sym.k) for node in trees.atoms(exprs, MemberWidth)}
     compares = len(ensembles) > 1 or len(counts) > 1 or any(r.compares for r in regimes)
+    removed = frozenset(name for regime in regimes for name in regime.removed) - used
+    ratio = ["mu_ratio"] * ("activation" in always)
     return Signature(
         symbols,
-        frozenset({*symbols, *always} - _MOMENTS),
+        frozenset({*symbols, *always, *removed, *ratio} - _MOMENTS),
         2 if compares else 1,
         tuple(sorted(needed, key=lambda c: (c.rank, c.fault))),
-        frozenset(name for regime in regimes for name in regime.removed) - used,
+        removed,
     )
 
 

@@ -25,7 +25,7 @@ class Implied(Notated):
         return new if isinstance(old, Notated) and old.name == self.name else None
 
     def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
-        if not isinstance(by, Linked):
+        if not isinstance(by, Linked) or by in (sym.k, sym.mu1, sym.mu_star):
             return sp.Integer(self == by)
         raise ValueError(
             f"{self.name} is a name of the general form, and depends on {by} through the root. "
@@ -37,9 +37,10 @@ class AtGeneralRoot(Implied):
     """A name in the plain ensemble's general form, whose slopes in λ, p, N and κ are known."""
 
     def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
-        if by not in (sym.ridge, sym.p, sym.N, sym.kappa):
+        ours = sym.as_parameter(by) if isinstance(by, Linked) else by
+        if ours not in (sym.ridge, sym.p, sym.N, sym.kappa):
             return super()._eval_derivative(by)
-        return slope(self, by)
+        return slope(self, ours)
 
 
 @cache

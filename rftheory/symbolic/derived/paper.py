@@ -7,6 +7,7 @@ import sympy as sp
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import TERMS, k
 from rftheory.symbolic.printing.display import Formulas, Step, Steps, equation, term_equations
+from rftheory.symbolic.quantities.kappa import KAPPA
 from rftheory.symbolic.quantities.quantities import attach
 from rftheory.symbolic.theory import general, isotropic
 
@@ -66,11 +67,11 @@ def formulas() -> PaperFormulas:
         Step("where", (*sizes, *fractions, *gaps)),
         Step("and g is the smallest positive root of", (quartic,)),
     )
-    named = (sym.psi1, sym.zeta, sym.g, sym.d, sym.h, sym.Delta, *isotropic.STATE)
+    named = (sym.psi1, sym.zeta, sym.g, sym.d, sym.h, sym.Delta, *isotropic.STATE, sym.df, sym.df2)
     return PaperFormulas(
         **{name: attach(terms[name]) for name in (*TERMS, "train")},
         summary=Steps(summary),
         steps=Steps(steps),
-        names={symbol.name: attach(symbol) for symbol in named},
+        names={symbol.name: attach(symbol) for symbol in named} | {"kappa": KAPPA},
         fixed_point=equation(attach(quartic.lhs), 0),
     )

@@ -103,7 +103,9 @@ class ChainForm(GaussianForm):
         *lower, last, rows, ridge = point
         root = sp.Tuple(last, rows, ridge, sym.mu1, sym.mu_star, *lower)
         widths = {at_layer(sym.p, n): width for n, width in enumerate((*lower, last), 1)}
-        return widths | links.names_of(links.Chain(root, scope, subscript))
+        names = links.names_of(links.Chain(root, scope, subscript))
+        state = {kappa: 1 / names[at_layer(sym.x, 1)], sym.df: names[at_layer(sym.d, len(widths))]}
+        return widths | names | {n: self.kind.of(n, v, scope, subscript) for n, v in state.items()}
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
         tails = {of_members(sym.z, n): of_members(at_layer(sym.z, 1), n) for n in (first, second)}
@@ -147,7 +149,8 @@ class OwnForm(SpectrumForm):
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
         (width, rows, ridge), others = point, self.root.parameters[3:]
         state = AtOwnRoot.state(self.root, (width, rows, ridge / sym.input_dim, *others))
-        return {name: Named.of(name, value, scope, subscript) for name, value in state.items()}
+        names = {name: Named.of(name, value, scope, subscript) for name, value in state.items()}
+        return names | {sym.df: Named.of(sym.df, self.df.xreplace(names), scope, subscript)}
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
         zero = sp.S.Zero

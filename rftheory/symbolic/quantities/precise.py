@@ -12,6 +12,7 @@ from rftheory.core import trees
 from rftheory.core.codegen import LONGEST_CHAIN, BracketedMod, NaNIfNegative, unprintable
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.quantities.roots import (
+    ENDLESS,
     KNOWN,
     Arguments,
     Point,
@@ -71,7 +72,7 @@ class Precise:
             raise ValueError(f"mpmath has no counterpart of {culprit}; rewrite it") from None
 
     def at(self, exact: Mapping[str, sp.Expr], dps: int) -> list[mp.mpf]:
-        """Their values for parameters that are rationals or infinite. λ = 0 or ∞ is the limit."""
+        """Their values for parameters that are rationals or infinite. An end means the limit."""
         values = {s: exact[s.name] for s in self._symbols if not isinstance(s, Solved)}
         # Extreme parameters push the onset of the limit further out, and cancel more digits.
         span = sum(abs(int(mp.log10(abs(v)))) for v in values.values() if v.is_finite and v != 0)
@@ -81,11 +82,15 @@ class Precise:
         slowest = max(root.slowest for root in roots) if is_linear else Root.slowest
         # Kept names round differently, so two equal terms that diverge do not cancel exactly.
         spare = 3 if any(point.root is KNOWN for point in self._points) else 1
+        endless = {s: ENDLESS[s.name] for s, v in values.items() if s.name in ENDLESS and v == sp.oo}
+        # A difference may vanish as the square of the largest size, and be multiplied by that.
+        spare *= 6 if endless else 1
 
         def at_level(level: int) -> list[mp.mpf]:
             small = sp.Rational(1, 10 ** (slowest * level * digits))
             near = {sp.S.Zero: small, sp.oo: 1 / small}
             known = {s: near.get(v, v) if s == sym.ridge else v for s, v in values.items()}
+            known |= {s: sp.Integer(10) ** (power * level * digits) for s, power in endless.items()}
             with mp.workdps(spare * level * digits):
                 try:
                     for index, point in enumerate(self._points):
@@ -142,5 +147,4 @@ def _numbers(
             raise ValueError(
                 f"the expression needs a fixed point at {parameter}={value}, which has none"
             )
-    values[2] = near.get(values[2], values[2])
-    return tuple(values)
+    return (*(near.get(value, value) for value in values[:3]), *values[3:])

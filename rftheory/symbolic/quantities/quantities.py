@@ -37,6 +37,7 @@ from rftheory.symbolic.quantities.roots import (
 from rftheory.symbolic.theory import general, isotropic, response
 
 STANDARD_POINT = GaussianRoot.parameters
+_NO_PARAMETERS = ("psi1", "psi2", "zeta")
 # On this error `limit` turns to its general method, which replaces the quantity by a symbol.
 _BY_GRUNTZ = "a quantity has no leading term in itself; pass it to derive().plain as well"
 
@@ -216,7 +217,7 @@ class Implicit(Quantity):
         """Raise if it would depend on this symbol, but was derived without it."""
 
     def _eval_derivative(self, by: sp.Basic) -> sp.Expr:
-        self._refuse_absent(by)
+        self._refuse_absent(sym.as_parameter(by) if isinstance(by, sym.Notated) else by)
         return super()._eval_derivative(by)
 
     def _refuse_singular_expansion(self, variable: sp.Symbol) -> None:
@@ -292,9 +293,9 @@ class AtFixedPoint(AtRoot):
     def _refuse_absent(self, symbol: sp.Basic) -> None:
         if symbol == sym.time and not self.has(symbol):
             refuse_time(symbol)
-        if type(symbol) is sp.Symbol and symbol.name in ("psi1", "zeta") and not self.has(symbol):
+        if type(symbol) is sp.Symbol and symbol.name in _NO_PARAMETERS and not self.has(symbol):
             raise ValueError(
-                f"{symbol} is a function of the parameters, which its name cannot stand for; "
+                f"{symbol} is written in the parameters, so its name cannot stand for it; "
                 f"use derive().symbols.{symbol}, or give a symbol of your own another name"
             )
         if symbol in (sym.kappa, sym.subsample, sym.shared_features) and not self.has(symbol):
@@ -328,7 +329,7 @@ def _rate(symbol: sp.Symbol, cause: sp.Symbol) -> sp.Expr:
 
 _FUNCTIONS: dict[sp.Symbol, type[AtFixedPoint]] = {
     symbol: type(f"quantity_{symbol}", (AtFixedPoint,), {"symbol": symbol, "__module__": __name__})
-    for symbol in (*isotropic.STATE, sym.g, sym.d, sym.h, sym.Delta)
+    for symbol in (*isotropic.STATE, sym.g, sym.d, sym.h, sym.Delta, sym.kappa, sym.df, sym.df2)
 }
 # Pickling an expression, as multiprocessing does, looks its classes up by name.
 globals().update({function.__name__: function for function in _FUNCTIONS.values()})

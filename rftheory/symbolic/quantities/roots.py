@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import mpmath as mp
+import numpy as np
 import sympy as sp
 from jax import Array
 from sympy.printing.pycode import MpmathPrinter
@@ -19,6 +20,17 @@ from rftheory.symbolic.theory import general, isotropic
 
 Arguments = tuple[sp.Expr, ...]
 _MOST_SQUARINGS = 40
+ENDLESS = {"p_over_n": 2, "p_over_d": 2, "width": 2, "n_over_d": 1, "samples": 1}
+"""The sizes that may be infinite. A large number to this power stands for each."""
+_LARGE = 1e20
+
+
+def finite(name: str, value: Any) -> Any:
+    """An infinite size as one so large that the rest is below float64's rounding."""
+    if name not in ENDLESS:
+        return value
+    xp = jnp if isinstance(value, Array) else np
+    return xp.where(xp.isinf(value), _LARGE ** ENDLESS[name], value)
 
 
 class Root(ABC):
@@ -203,4 +215,5 @@ class OwnRoot(Root):
 
     def solve(self, *inputs: Array) -> Sequence[Array]:
         exists = (inputs[0] > 0) & (inputs[1] > 0) & (inputs[2] >= 0)
-        return [jnp.where(exists, part, jnp.nan) for part in self._solver(*inputs)]
+        state = self._solver(finite("width", inputs[0]), finite("samples", inputs[1]), *inputs[2:])
+        return [jnp.where(exists, part, jnp.nan) for part in state]

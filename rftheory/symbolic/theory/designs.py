@@ -30,11 +30,17 @@ _RATIOS = {
 _OURS = {name: symbol for name, symbol in sym.BY_NAME.items() if symbol != sym.split}
 
 
+def as_variable(expr: sp.Expr) -> sp.Expr:
+    """Setting a moment in a user's df(κ) has moved κ too, as if it were the paper's root."""
+    nodes = (node for node in expr.atoms(sp.Function) if getattr(node, "symbol", 0) == sym.kappa)
+    return expr.xreplace({n: sym.kappa for n in nodes if n.args[:4] == n.parameters[:4]})
+
+
 def formula(name: str, value: Any, also: Sequence[sp.Symbol] = ()) -> sp.Expr:
     """A user's formula in the parameters and in symbols of their own, with decimals made exact."""
     if isinstance(value, bool) or not isinstance(value, sp.Expr | numbers.Real):
         raise ValueError(f"{name} must be a number or a SymPy expression; got {value!r:.80}")
-    expr = sp.sympify(value, strict=True)
+    expr = as_variable(sp.sympify(value, strict=True))
     known = _OURS | {symbol.name: symbol for symbol in also}
     expr = expr.xreplace({s: known[s.name] for s in sym.symbols_in(expr) if s.name in known})
     derived = [

@@ -115,7 +115,8 @@ def composites() -> dict[sp.Symbol, sp.Expr]:
     """The named quantities that the solver does not return, in terms of those that it does."""
     sums = spectrum_sums()
     determinant = general.derive_general().determinant.xreplace(sums)
-    return {g: mu1**2 * x, d: sums[df], h: sums[h], Delta: determinant}
+    state = {kappa: 1 / x, df: sums[df], df2: sums[df2]}
+    return {g: mu1**2 * x, d: sums[df], h: sums[h], Delta: determinant} | state
 
 
 def specialise(expr: sp.Expr) -> sp.Expr:
