@@ -11,7 +11,7 @@ from rftheory import analysis
 from rftheory.core import checks
 from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
-from rftheory.core.results import Risk
+from rftheory.core.results import Anova, Risk
 from rftheory.models.gaussian import GAUSSIAN
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import TERMS, k
@@ -19,11 +19,11 @@ from rftheory.symbolic.compiling import evaluation
 from rftheory.symbolic.compiling.derived_model import DerivedModel
 from rftheory.symbolic.compiling.signature import as_expression
 from rftheory.symbolic.derived import general_symbols, gradient_flow, paper
-from rftheory.symbolic.derived.design_formulas import design_formulas
+from rftheory.symbolic.derived.design_formulas import Origin, design_formulas
 from rftheory.symbolic.derived.gradient_flow import MOST_ORDER, ShortTime
 from rftheory.symbolic.derived.spectrum_forms import ChainForm, GaussianForm, OwnForm, SpectrumForm
 from rftheory.symbolic.limits import boundary as boundaries
-from rftheory.symbolic.limits import deep_limits
+from rftheory.symbolic.limits import deep_limits, design_limits
 from rftheory.symbolic.limits.limits import Limit, limit_of, series_of
 from rftheory.symbolic.limits.regimes import LIMITS, Regime
 from rftheory.symbolic.printing.display import Formulas, Step, Steps, as_line
@@ -32,7 +32,7 @@ from rftheory.symbolic.quantities.kappa import KAPPA
 from rftheory.symbolic.quantities.links import Link
 from rftheory.symbolic.quantities.quantities import as_plain_symbols, expand_in_g
 from rftheory.symbolic.theory import classifiers, general, training
-from rftheory.symbolic.theory.designs import Ensemble, Member
+from rftheory.symbolic.theory.designs import Ensemble
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -80,6 +80,12 @@ class Derivation(Formulas):
     single: Formulas
     """The terms of one model with the whole budget and all the rows, which χ compares with."""
     design: Ensemble
+    disagreement: sp.Expr
+    """The mean squared difference of two members' outputs, on test inputs."""
+    anova: Anova[sp.Expr]
+    """The total, as the bias and five variances that take their sources in no order."""
+    _origin: Origin | None
+    """None in the paper's case."""
 
     @property
     def chi(self) -> sp.Expr:
@@ -113,13 +119,13 @@ class Derivation(Formulas):
     @property
     def limits(self) -> tuple[str, ...]:
         """The names that `limit` accepts."""
-        return tuple(LIMITS) if self._layers is None else deep_limits.NAMES
+        return tuple(LIMITS) if self._origin is None else design_limits.names_for(self._origin)
 
     @cached_property
     def _layers(self) -> deep_limits.Layers | None:
         """If this is what `derive(depth=…)` gives."""
         depth, shared = self.design.depth, self.design.pairs[-1].layers
-        if depth == 1 or shared == depth:
+        if shared >= depth or self._origin != (self.design, ChainForm(depth)):
             return None
         is_equal = self.design == Ensemble.equal(depth=depth, shared_layers=shared)
         return deep_limits.Layers(depth, shared) if is_equal else None
@@ -132,8 +138,8 @@ class Derivation(Formulas):
             )
         if self is not _paper():
             raise ValueError(
-                f"{what} are those of derive() without arguments; for this ensemble, evaluate "
-                "takes the limit at ridge=0 or inf, and sympy.limit takes K → ∞"
+                f"{what} are those of derive() without arguments. For this ensemble, take the "
+                "numbers from its phase_map, which accepts a time"
             )
 
     def _require_plain(self, what: str) -> None:
@@ -145,11 +151,11 @@ class Derivation(Formulas):
 
     def limit(self, name: str, *others: str) -> Limit:
         """The terms and χ in one of the regimes listed by `limits`, or in several at once."""
-        regime = reduce(Regime.further, (name, *others), Regime())
-        if self._layers is not None:
-            return deep_limits.limit_of(self._layers, regime)
-        self._require_paper("the named limits")
-        return limit_of(regime)
+        if self._origin is None:
+            return limit_of(reduce(Regime.further, (name, *others), Regime()))
+        if self._layers is not None and _is_wide(name) and not others:
+            return deep_limits.wide_limit(self._layers)
+        return design_limits.limit_of(self._origin, name, *others)
 
     def series(self, name: str, order: int | None = None) -> Limit:
         """The terms and χ as series about a limit, through the root, up to order three.
@@ -157,18 +163,19 @@ class Derivation(Formulas):
         "infinite_width" is in 1/P, "infinite_data" in 1/N, "large_ridge" in 1/λ, and
         "ridgeless_under" and "ridgeless_over" are in λ. The order is two by default.
 
-        At depth there is "infinite_width" to order one, which also has `best_k` and `tuned`.
+        A design of your own has "infinite_ensemble" in 1/K in place of "large_ridge", and the
+        order one by default. At depth "infinite_width" also has `best_k` and `tuned`.
         """
-        if self._layers is not None:
-            return deep_limits.series_of(self._layers, name, order)
-        self._require_paper("the series")
-        return series_of(Regime(), name, order)
+        if self._origin is None:
+            return series_of(Regime(), name, order)
+        if self._layers is not None and _is_wide(name):
+            return deep_limits.wide_series(self._layers, order)
+        return design_limits.series_of(self._origin, Regime(), name, order)
 
     @property
     def boundary(self) -> boundaries.Boundary:
         """The equations of χ_K = 0. `rftheory.boundary` traces its curves."""
-        self._require_paper("the equations of the boundary")
-        return boundaries.boundary()
+        return boundaries.boundary() if self._origin is None else boundaries.of_design(self._origin)
 
     def scaling_exponents(
         self, capacity: Any = None, source: Any = None, growth: Any = None
@@ -289,11 +296,19 @@ def derive(
         return _of_design(design, ChainForm(design.depth))
     if df is None and t is None:
         return _paper() if design is None else _of_design(design, GaussianForm())
-    return _of_design(design or Ensemble.equal(), OwnForm(df, t))
+    return _of_design(design or Ensemble.equal(), OwnForm.checked(df, t))
 
 
-def _terms(formulas: Formulas) -> dict[str, Any]:
-    return {name: getattr(formulas, name) for name in (*TERMS, "train", "summary")}
+def _is_wide(name: str) -> bool:
+    return str(name).replace("-", "_") == "infinite_width"
+
+
+def _terms(formulas: Formulas, parts: Mapping[str, sp.Expr]) -> dict[str, Any]:
+    of_anova = {**parts, "bias": formulas.bias, "x": formulas.samp, "total": formulas.total}
+    return {name: getattr(formulas, name) for name in (*TERMS, "train", "summary")} | {
+        "disagreement": parts["disagreement"],
+        "anova": Anova(*map(of_anova.get, Anova.field_names())),
+    }
 
 
 def _symbols(parameters: Iterable[sp.Symbol], names: Mapping[str, sp.Expr]) -> Symbols:
@@ -308,7 +323,7 @@ def _paper() -> Derivation:
     found = paper.formulas()
     single = {name: getattr(found, name).subs(k, 1) for name in (*TERMS, "train")}
     return Derivation(
-        **_terms(found),
+        **_terms(found, found.parts),
         fixed_point=found.fixed_point,
         steps=found.steps,
         symbols=_symbols(sym.PARAMETERS, found.names),
@@ -317,20 +332,22 @@ def _paper() -> Derivation:
             **single, summary=Steps((Step("These terms at K = 1:", ()), *found.summary))
         ),
         design=Ensemble.equal(),
+        _origin=None,
     )
 
 
 def _of_design(design: Ensemble, spectrum: SpectrumForm) -> Derivation:
-    found = design_formulas(design, spectrum)
-    single = design_formulas(Ensemble(Member([sym.width] * design.depth)), spectrum, is_single=True)
+    origin = Origin(design, spectrum)
+    found, single = design_formulas(origin), design_formulas(origin.single, is_single=True)
     parameters = sym.symbols_in(found.total, found.train, single.total)
     parameters |= {sym.p_over_d} if sym.p_over_n in parameters else set()
     return Derivation(
-        **_terms(found),
+        **_terms(found, found.parts),
         fixed_point=spectrum.root_step.equations[-1],
         steps=found.steps,
         symbols=_symbols(sorted(parameters, key=lambda s: sym.print_order(s.name)), found.names),
         general=general_symbols.for_users(found.general, {*design.symbols}),
         single=single,
         design=design,
+        _origin=origin,
     )

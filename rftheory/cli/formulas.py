@@ -72,11 +72,9 @@ def derive(
     from rftheory.symbolic.printing.latex_names import latex as latex_of
 
     is_design = subsample or split_data or shared_features
-    if (limit or series) and (steps or general or is_design):
-        raise ValueError(
-            "--limit and --series are for the paper's case; drop --steps, --general and any design"
-        )
-    if best_ridge and not (series and depth > 1 and order != 0):
+    if (limit or series) and (steps or general):
+        raise ValueError("--limit and --series show only their result; drop --steps and --general")
+    if best_ridge and not (series and depth > 1 and order != 0 and not (is_design or limit)):
         raise ValueError("--best-ridge goes with --series infinite-width, at a --depth above 1")
     if time + sgd + bool(loss) + bool(limit or series or general or is_design) > 1:
         raise ValueError("--time, --sgd and --loss each show their own result; give one, by itself")

@@ -206,7 +206,7 @@ THIRDS = [Member(P / 3, N / 2)] * 3
             lambda: rf.derive(UNEQUAL, df=1 / sp.sqrt(KAPPA), t=sp.sqrt(KAPPA)),
             "ratios of polynomials",
         ),
-        (lambda: rf.derive(UNEQUAL).limit("peak"), "without arguments"),
+        (lambda: rf.derive(UNEQUAL).short_time(), "without arguments"),
     ],
 )
 def test_mistakes(call, message):

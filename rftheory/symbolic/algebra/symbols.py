@@ -107,8 +107,9 @@ def notation(name: str) -> tuple[str, str]:
         latex = f"{{{latex}}}" if "_" in latex else latex
         lowered = members.translate(_SUBSCRIPTS)
         return f"{latex}_{{{members}[{match[2]}]}}", f"{text}{lowered}[{match[2]}]"
-    if name.endswith("_next"):
-        latex, text = notation(name.removesuffix("_next"))
+    if match := re.fullmatch(r"(\w+)_(next|prime)", name):
+        latex, text = notation(match[1])
+        latex, text = (f"({latex})", f"({text})") if text.startswith("log") else (latex, text)
         return f"{latex}'", f"{text}′"
     if name in NOTATION or not (match := re.fullmatch(r"(\w+)_(\d+|a|b|ab|ba)", name)):
         return NOTATION.get(name, (name, name))

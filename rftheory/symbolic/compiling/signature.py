@@ -118,6 +118,7 @@ class Signature:
             raise ValueError(
                 f"the expression depends on {', '.join(missing)}; pass a value for each"
             )
+        given = {n: v for n, v in given.items() if n in {*self.symbols, *BY_NAME, "mu_ratio"}}
         is_checked = any("mu_star" in condition.names for condition in self.conditions) or (
             "mu_star" in self.removed and parameters.get("activation") is not None
         )
@@ -179,7 +180,7 @@ def _signature(exprs: sp.Tuple) -> Signature:
     ensembles = {node.value_of(sym.k) for node in trees.atoms(exprs, AtFixedPoint)}
     ensembles |= {
         node.value_of(sym.k)
-        if isinstance(node, validity.InClosedForm)
+        if isinstance(node, validity.InClosedForm) and node.scope == validity.PAPER
         else (node.scope, node.value_of(sym.k))
         for node in named
     }

@@ -1,6 +1,8 @@
 """A design's terms for one spectrum, as functions of the parameters, and the steps to them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -18,8 +20,8 @@ from rftheory.symbolic.printing.display import (
 )
 from rftheory.symbolic.quantities.named import Scope
 from rftheory.symbolic.theory import chain, general, pair
-from rftheory.symbolic.theory.design_terms import DesignTerms, design_terms
-from rftheory.symbolic.theory.designs import Ensemble
+from rftheory.symbolic.theory.design_terms import PARTS, Design, DesignTerms, design_terms
+from rftheory.symbolic.theory.designs import Ensemble, Member
 
 _TERMS = (*TERMS, "train")
 _SINGLE = "0"
@@ -35,56 +37,132 @@ class GeneralDesign(Formulas):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DesignFormulas(Formulas):
+    parts: dict[str, sp.Expr]
+    """Those of `Anova`, and the disagreement."""
     steps: Steps
     names: dict[str, sp.Expr]
     general: GeneralDesign
 
 
-def design_formulas(
-    design: Ensemble, spectrum: SpectrumForm, is_single: bool = False
-) -> DesignFormulas:
+class Origin(NamedTuple):
+    """What a derivation was asked for."""
+
+    design: Ensemble
+    spectrum: SpectrumForm
+
+    @property
+    def single(self) -> "Origin":
+        """The one model that χ compares with."""
+        return self._replace(design=Ensemble(Member([sym.width] * self.design.depth)))
+
+
+class Written(NamedTuple):
+    """A design's terms in plain symbols, for one spectrum."""
+
+    design: Design
+    spectrum: SpectrumForm
+    found: DesignTerms
+    sizes: Table
+    """P, N and D in the parameters that the formulas take."""
+
+    @classmethod
+    def of(cls, design: Design, spectrum: SpectrumForm, is_single: bool) -> "Written":
+        if is_single:
+            design = design._replace(pairs=design.pairs[:1])
+        sizes = dict(spectrum.sizes)
+        if sizes and design.samples == sp.oo:
+            sizes[sym.width] = sym.p_over_d
+        return cls(design, spectrum, design_terms(design, _SINGLE * is_single), sizes)
+
+    @property
+    def points(self) -> dict[str, sp.Tuple]:
+        """By its subscript, each kind of member's widths, distinct rows and ridge."""
+        return {
+            subscript: sp.Tuple(*m.widths, m.distinct, m.ridge).xreplace(self.sizes)
+            for subscript, m in zip(self.found.subscripts, self.design.members, strict=True)
+        }
+
+    @property
+    def sums(self) -> Table:
+        """The sums over the spectrum, in each member's own names."""
+        found, points, definitions = self.found, self.points, {}
+        for (i, j), symbols in found.sums.items():
+            one, other = found.subscripts[i], found.subscripts[j]
+            sums = self.spectrum.sums(one, other, points[one] == points[other])
+            definitions |= {symbols[name]: value for name, value in sums.items()}
+        return definitions
+
+    def scope(self, origin: Origin, is_single: bool) -> Scope:
+        design, keywords = self.design, self.spectrum.keywords
+        counts = sym.symbols_in(*(member.count.xreplace(self.sizes) for member in design.members))
+        conditions = tuple(condition.where(self.sizes) for condition in design.conditions)
+        # The single model stands beside any design, so it cannot tell which symbols are absent.
+        optional = () if is_single else (sym.time, sym.subsample, sym.shared_features)
+        absent = (s for s in optional if s not in origin.design.symbols and s.name not in keywords)
+        own = (s.name for s in origin.design.symbols if s not in self.sizes)
+        keywords = tuple(dict.fromkeys((*keywords, *own)))
+        return Scope(conditions, tuple(sorted(counts, key=str)), keywords, is_single, (*absent,))
+
+    def of_members(self, scope: Scope) -> Table:
+        """Each member's names and the sums, as functions of the parameters."""
+        names: Table = {}
+        for subscript, point in self.points.items():
+            own = self.spectrum.names(point, scope, subscript)
+            names |= {of_members(symbol, subscript): value for symbol, value in own.items()}
+        sums = self.sums
+        for (i, j), symbols in self.found.sums.items():
+            if i == j and self.spectrum.may_be_void:
+                of_target = symbols[pair.B], symbols[pair.u]
+                guard = _guard(*(sums[name] for name in of_target))
+                sums |= {name: guard * sums[name] for name in of_target}
+        return self.named(sums, names, scope)
+
+    def named(self, definitions: Table, names: Table, scope: Scope) -> Table:
+        """`names`, and these further ones."""
+        names = dict(names)
+        for symbol, value in definitions.items():
+            if symbol not in names:
+                meaning = value.xreplace(self.sizes).xreplace(names)
+                names[symbol] = self.spectrum.named(symbol, meaning, scope)
+        return names
+
+
+@lru_cache(maxsize=64)
+def design_formulas(origin: Origin, is_single: bool = False) -> DesignFormulas:
     """The names of the single model that χ compares with get the subscript 0."""
+    design, spectrum = origin
     if spectrum.sizes:
         _check_proportional(design)
-    found = design_terms(design, _SINGLE if is_single else "")
-    sizes = {**spectrum.sizes, **spectrum.closed}
-    counts = sym.symbols_in(*(member.count.xreplace(sizes) for member in design.members))
-    conditions = tuple(condition.where(sizes) for condition in design.conditions)
-    # The single model stands beside any design, so it cannot tell which symbols are absent.
-    optional = () if is_single else (sym.time, sym.subsample, sym.shared_features)
-    absent = tuple(
-        s for s in optional if s not in design.symbols and s.name not in spectrum.keywords
-    )
-    scope = Scope(conditions, tuple(sorted(counts, key=str)), spectrum.keywords, is_single, absent)
+    written = Written.of(Design.of(design), spectrum, is_single)
+    found, sizes = written.found, written.sizes
+    scope = written.scope(origin, is_single)._replace(origin=None if is_single else origin)
+    names = written.named(found.definitions, written.of_members(scope), scope)
+    terms = {name: term.xreplace(sizes).xreplace(names) for name, term in found.terms.items()}
+    for i, subscript in enumerate(found.subscripts):
+        names.setdefault(of_members(sym.df2, subscript), names[found.sums[i, i][pair.G]])
 
-    names: Table = {}
-    points = [sp.Tuple(*m.widths, m.rows, m.ridge).xreplace(sizes) for m in design.members]
-    for point, subscript in zip(points, found.subscripts, strict=True):
-        for symbol, value in spectrum.names(point, scope, subscript).items():
-            names[of_members(symbol, subscript)] = value
-    definitions: Table = {}
-    for (i, j), symbols in found.sums.items():
-        sums = spectrum.sums(found.subscripts[i], found.subscripts[j], points[i] == points[j])
-        definitions |= {symbols[name]: value for name, value in sums.items()}
-    of_spectrum = tuple(equation(*item) for item in definitions.items())
-    for (i, j), symbols in found.sums.items():
-        if i == j:
-            of_target = symbols[pair.B], symbols[pair.u]
-            guard = _guard(*(definitions[name] for name in of_target))
-            definitions |= {name: guard * definitions[name] for name in of_target}
-    for symbol, value in (definitions | found.definitions).items():
-        if symbol not in names:
-            names[symbol] = spectrum.kind.of(symbol, value.xreplace(sizes).xreplace(names), scope)
-
-    members, pairs, result = _steps(design, found, sizes)
-    sums_step = Step("The sums over this spectrum are:", of_spectrum)
+    members, pairs, result = steps_of(written.design, found, sizes)
+    sums = Step("The sums over this spectrum are:", equations(written.sums))
     return DesignFormulas(
-        **{name: found.terms[name].xreplace(sizes).xreplace(names) for name in _TERMS},
-        summary=Steps((result, pairs, sums_step, members, spectrum.root_step)),
-        steps=Steps((*_theory(design), members, spectrum.root_step, sums_step, pairs, result)),
+        **{name: terms[name] for name in _TERMS},
+        parts={name: terms[name] for name in PARTS},
+        summary=Steps((result, pairs, sums, members, spectrum.root_step)),
+        steps=Steps((*_theory(design), members, spectrum.root_step, sums, pairs, result)),
         names={symbol.name: value for symbol, value in names.items()},
         general=_general(design, found),
     )
+
+
+def equations(definitions: Table) -> tuple[sp.Eq, ...]:
+    return tuple(equation(*item) for item in definitions.items())
+
+
+def needed(definitions: Table, *shown: sp.Expr) -> Table:
+    """Those that these expressions use. Each is in terms of earlier ones."""
+    used = sym.symbols_in(*shown)
+    for name, value in reversed(definitions.items()):
+        used |= sym.symbols_in(value) if name in used else set()
+    return {name: value for name, value in definitions.items() if name in used}
 
 
 def _guard(missed: sp.Expr, half_learned: sp.Expr) -> sp.Expr:
@@ -101,7 +179,7 @@ def _theory(design: Ensemble) -> tuple[Step, ...]:
 
 
 def _general(design: Ensemble, found: DesignTerms) -> GeneralDesign:
-    members, pairs, result = _steps(design, found, {})
+    members, pairs, result = steps_of(Design.of(design), found, {})
     theory = _theory(design)
     return GeneralDesign(
         **{name: found.terms[name] for name in _TERMS},
@@ -111,26 +189,25 @@ def _general(design: Ensemble, found: DesignTerms) -> GeneralDesign:
     )
 
 
-def _steps(design: Ensemble, found: DesignTerms, sizes: Table) -> tuple[Step, Step, Step]:
+def steps_of(design: Design, found: DesignTerms, sizes: Table) -> tuple[Step, Step, Step]:
     """The members, their products, and the terms."""
     members = []
     for member, subscript in zip(design.members, found.subscripts, strict=True):
         # Without a subscript, N and λ would name both a member's and the ensemble's.
         symbols = (of_members(symbol, subscript or "a") for symbol in (sym.p, sym.N, sym.ridge))
-        values = (member.width, member.rows, member.ridge)
+        values = (member.width, member.distinct, member.ridge)
         given = dict(zip(symbols, values, strict=True))
         if design.depth > 1:
             given = _layer_widths(member.widths, subscript) | dict([*given.items()][1:])
         members += [equation(symbol, value.xreplace(sizes)) for symbol, value in given.items()]
-    terms = {name: term.xreplace(sizes) for name, term in found.terms.items()}
+    terms = {name: found.terms[name].xreplace(sizes) for name in _TERMS}
+    used = needed(found.definitions, *terms.values())
     return (
         Step("The members' widths, rows and ridges are:", tuple(members)),
         Step(
             "E is τ² plus a member's squared error. Ẽ is τ² plus the product of two members' "
             "errors, and a tilde marks what belongs to such a pair.",
-            tuple(
-                equation(name, value.xreplace(sizes)) for name, value in found.definitions.items()
-            ),
+            equations({name: value.xreplace(sizes) for name, value in used.items()}),
         ),
         Step(
             "The test error sums the products over all pairs of members, with their weights:",

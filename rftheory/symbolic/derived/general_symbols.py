@@ -78,6 +78,8 @@ def for_users(form: Form, given: set[sp.Symbol] | None = None) -> Form:
     """The plain ensemble's general form, or with its `given` symbols that of another design."""
 
     def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: renamed(part) for name, part in value.items()}
         if isinstance(value, Steps):
             return Steps(Step(s.explanation, tuple(map(renamed, s.equations))) for s in value)
         names = _names() if given is None else {

@@ -14,6 +14,7 @@ from rftheory.symbolic.theory import general, isotropic
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PaperFormulas(Formulas):
+    parts: dict[str, sp.Expr]
     steps: Steps
     names: dict[str, sp.Expr]
     fixed_point: sp.Eq
@@ -70,6 +71,7 @@ def formulas() -> PaperFormulas:
     named = (sym.psi1, sym.zeta, sym.g, sym.d, sym.h, sym.Delta, *isotropic.STATE, sym.df, sym.df2)
     return PaperFormulas(
         **{name: attach(terms[name]) for name in (*TERMS, "train")},
+        parts={name: attach(isotropic.specialise(part)) for name, part in form.parts.items()},
         summary=Steps(summary),
         steps=Steps(steps),
         names={symbol.name: attach(symbol) for symbol in named} | {"kappa": KAPPA},

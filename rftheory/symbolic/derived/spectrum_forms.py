@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import sympy as sp
 
@@ -19,16 +21,49 @@ from rftheory.symbolic.theory.designs import formula
 Table = dict[sp.Symbol, sp.Expr]
 
 
+class OneLayer(NamedTuple):
+    """How a member of one layer depends on its root, in its plain names."""
+
+    root: sp.Symbol
+    in_root: Table
+    df: sp.Expr
+    x: sp.Expr
+    rates: Table
+    """The slope of each name in log x."""
+
+    def of_member(self, subscript: str) -> "OneLayer":
+        own = {name: of_members(name, subscript) for name in (self.root, *self.rates)}
+
+        def renamed(table: Table) -> Table:
+            return {own[name]: value.xreplace(own) for name, value in table.items()}
+
+        df, x = self.df.xreplace(own), self.x.xreplace(own)
+        return OneLayer(own[self.root], renamed(self.in_root), df, x, renamed(self.rates))
+
+    def fixed_point(self, point: sp.Tuple, df: sp.Expr | None = None) -> sp.Eq:
+        """Unlike the product of the gaps, it also holds at an infinite width or number of rows."""
+        (width, rows, ridge), df = point, self.df if df is None else df
+        return equation((1 - df / width) * (1 - df / rows), ridge * self.x)
+
+
 class SpectrumForm(ABC):
     sizes: ClassVar[Mapping[sp.Symbol, sp.Expr]] = {}
     """P, N and D in the parameters that its expressions take, if those are others."""
-    closed: Mapping[sp.Symbol, sp.Expr] = {}
-    """The gap that a limit has set to zero, if any."""
-    keywords: tuple[str, ...]
-    root_step: Step
-    """How a member's root follows from its p, N and λ."""
-    kind: ClassVar[type[Named]] = Named
-    """What names its formulas."""
+    keywords: ClassVar[tuple[str, ...]]
+    may_be_void: ClassVar[bool] = False
+    """Whether some values of its symbols can make it that of no spectrum."""
+
+    @property
+    @abstractmethod
+    def root_step(self) -> Step:
+        """How a member's root follows from its p, N and λ."""
+
+    @property
+    def one_layer(self) -> OneLayer | None:
+        return None
+
+    def named(self, symbol: sp.Symbol, meaning: sp.Expr, scope: Scope) -> sp.Expr:
+        return Named.of(symbol, meaning, scope)
 
     @abstractmethod
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
@@ -39,7 +74,11 @@ class SpectrumForm(ABC):
         """`pair.SUMS`, in the plain symbols of the members with these subscripts."""
 
 
+@dataclass(frozen=True)
 class GaussianForm(SpectrumForm):
+    moments: tuple[sp.Expr, sp.Expr] = field(default=(sym.mu1, sym.mu_star), kw_only=True)
+    """What stands for μ₁ and μ★."""
+
     sizes: ClassVar = {
         sym.width: sym.p_over_n * sym.n_over_d,
         sym.samples: sym.n_over_d,
@@ -56,9 +95,22 @@ class GaussianForm(SpectrumForm):
         "activation",
     )
 
-    def __init__(self) -> None:
+    @property
+    def at_moments(self) -> Table:
+        head, tail = self.moments
+        return {sym.mu1: head, sym.mu_star: tail} | ({sym.zeta: tail} if tail == 0 else {})
+
+    @property
+    def one_layer(self) -> OneLayer | None:
+        s, c, z, x = sym.s, sym.c, sym.z, sym.x
+        in_root = {name: isotropic.in_g()[name].xreplace(self.at_moments) for name in (s, c, z, x)}
+        rates = {n: isotropic.name_products(x * isotropic.IN_X[n].diff(x)) for n in in_root}
+        return OneLayer(sym.g, in_root, isotropic.spectrum_sums()[sym.df], x, rates)
+
+    @property
+    def root_step(self) -> Step:
         in_g, effective = isotropic.in_g(), isotropic.spectrum_sums()[sym.df]
-        self.root_step = Step(
+        return Step(
             "Sizes are in units of D. Each member has its own g = μ₁²/(Dκ), the smallest positive "
             "root of the last equation at its own p, N and λ, where ζ = μ★²/μ₁².",
             (
@@ -71,7 +123,7 @@ class GaussianForm(SpectrumForm):
 
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
         width, rows, ridge = point
-        root = (sp.factor(width / rows), rows, ridge, sp.S.One, sym.mu1, sym.mu_star)
+        root = (sp.factor(width / rows), rows, ridge, sp.S.One, *self.moments)
         every = (*isotropic.STATE, *isotropic.composites())
         return {name: Named.of(name, attach(name, root), scope, subscript) for name in every}
 
@@ -84,15 +136,20 @@ class GaussianForm(SpectrumForm):
         return {name: value.xreplace(names) for name, value in isotropic.pair_sums().items()}
 
 
+@dataclass(frozen=True)
 class ChainForm(GaussianForm):
     """Gaussian inputs under several layers. `sums` are those of the first."""
 
-    kind = links.Link
+    depth: int
+    one_layer = None
 
-    def __init__(self, depth: int, closed: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
-        self.closed = closed or {}
-        named = {layers.m: chain.GAIN} | chain.definitions(depth)
-        self.root_step = Step(
+    def named(self, symbol: sp.Symbol, meaning: sp.Expr, scope: Scope) -> sp.Expr:
+        return links.Link.of(symbol, meaning, scope)
+
+    @property
+    def root_step(self) -> Step:
+        named = {layers.m: chain.GAIN} | chain.definitions(depth := self.depth)
+        return Step(
             "Sizes are in units of D, and a number in square brackets names a layer. Each member "
             "has its own root, the one with no negative gap a or b. These equations give it for a "
             f"member of {depth} layers:",
@@ -105,27 +162,36 @@ class ChainForm(GaussianForm):
         widths = {at_layer(sym.p, n): width for n, width in enumerate((*lower, last), 1)}
         names = links.names_of(links.Chain(root, scope, subscript))
         state = {kappa: 1 / names[at_layer(sym.x, 1)], sym.df: names[at_layer(sym.d, len(widths))]}
-        return widths | names | {n: self.kind.of(n, v, scope, subscript) for n, v in state.items()}
+        return (
+            widths
+            | names
+            | {name: links.Link.of(name, value, scope, subscript) for name, value in state.items()}
+        )
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
         tails = {of_members(sym.z, n): of_members(at_layer(sym.z, 1), n) for n in (first, second)}
         return {n: v.xreplace(tails) for n, v in super().sums(first, second, is_one_root).items()}
 
 
+@dataclass(frozen=True)
 class OwnForm(SpectrumForm):
-    def __init__(self, df: Any, t: Any) -> None:
+    df: sp.Expr
+    t: sp.Expr
+    may_be_void = True
+
+    @classmethod
+    def checked(cls, df: Any, t: Any) -> "OwnForm":
         if df is None or t is None:
             raise ValueError(
                 "a spectrum needs both df and t, as expressions in derive().symbols.kappa"
             )
-        self.df, self.t = (formula(n, value, [kappa]) for n, value in (("df", df), ("t", t)))
+        self = cls(*(formula(n, value, [kappa]) for n, value in (("df", df), ("t", t))))
         if not self.df.has(kappa):
             raise ValueError(
                 f"df must depend on κ, which is derive().symbols.kappa; got {as_line(self.df)}"
             )
         for symbol in (self.df + self.t).free_symbols & {sym.width, sym.samples, sym.ridge, sym.k}:
             raise ValueError(f"a spectrum cannot depend on {symbol}; use a symbol of your own")
-        self.root = OwnRoot(self.df)
         for name, value in self.sums("", "", is_one_root=True).items():
             if value.is_negative:
                 function = "t" if name in (sym.B, sym.u) else "df"
@@ -134,9 +200,28 @@ class OwnForm(SpectrumForm):
                     f"no spectrum has {function} = {as_line(getattr(self, function))}. It must be "
                     f"a sum or integral of {summand} over the modes"
                 )
+        return self
+
+    @cached_property
+    def root(self) -> OwnRoot:
+        return OwnRoot(self.df)
+
+    @property
+    def keywords(self) -> tuple[str, ...]:  # type: ignore[override]
         own = sorted(symbol.name for symbol in sp.Tuple(self.df, self.t).free_symbols - {kappa})
-        self.keywords = ("width", "samples", "input_dim", "ridge", "noise_std", *own)
-        self.root_step = Step(
+        return "width", "samples", "input_dim", "ridge", "noise_std", *own
+
+    @property
+    def rank(self) -> sp.Expr:
+        return sp.limit(self.df, kappa, 0)
+
+    @property
+    def one_layer(self) -> OneLayer | None:
+        return OneLayer(kappa, {}, self.df, 1 / (sym.input_dim * kappa), {kappa: -kappa})
+
+    @property
+    def root_step(self) -> Step:
+        return Step(
             "Each member has its own κ, the root with df < min(N, p) at its own p, N and λ.",
             (
                 equation(df_of_kappa, self.df),

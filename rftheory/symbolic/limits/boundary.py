@@ -28,17 +28,19 @@ from rftheory.symbolic.algebra.symbols import (
     u,
     zeta,
 )  # fmt: skip
+from rftheory.symbolic.derived.design_formulas import Origin, Written
 from rftheory.symbolic.printing.display import Step, Steps, equation
 from rftheory.symbolic.theory import general, isotropic, spectral
+from rftheory.symbolic.theory.design_terms import Design
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Boundary:
-    """χ_K = 0, as three equations in ordinary symbols: the parameters and the two `roots`."""
+    """χ_K = 0, as `equations` in ordinary symbols: the parameters and the `roots`."""
 
     equations: tuple[sp.Eq, ...]
-    roots: tuple[sp.Symbol, sp.Symbol]
-    """g for a member, and for the single model."""
+    roots: tuple[sp.Symbol, ...]
+    """For each kind of member, and then for the single model. Each has an equation of its own."""
     summary: Steps
 
     def latex(self) -> str:
@@ -70,6 +72,39 @@ def boundary() -> Boundary:
     return Boundary(
         (equation(single, members), *(equation(q, 0) for q in quartics)), roots, summary
     )
+
+
+def of_design(origin: Origin) -> Boundary:
+    form = origin.spectrum
+    if form.one_layer is None or any(member.bootstrap for member in origin.design.members):
+        raise ValueError(
+            "the equations of the boundary are derived for one layer only, without the bootstrap. "
+            "rftheory.analysis.boundary traces the curves of this derivation's model"
+        )
+    totals, roots = [], {}
+    for side, is_single in ((origin, False), (origin.single, True)):
+        written, table = Written.of(Design.of(side.design), form, is_single), {}
+        for subscript, point in written.points.items():
+            one = form.one_layer.of_member(subscript)
+            root = sp.Symbol(one.root.name, positive=True)
+            own = {one.root: root, zeta: mu_star**2 / mu1**2}
+            table |= own | {name: value.xreplace(own) for name, value in one.in_root.items()}
+            for gap, size in zip((a, b), point, strict=False):
+                table[of_members(gap, subscript)] = size - one.df.xreplace(table)
+            roots[root] = equation(*(v.xreplace(table) for v in one.fixed_point(point).args))
+        for name, value in (written.sums | written.found.definitions).items():
+            table[name] = value.xreplace(written.sizes).xreplace(table)
+        total = sp.Add(*map(written.found.terms.get, TERMS))
+        totals.append(total.xreplace(written.sizes).xreplace(table))
+    summary = Steps((
+        Step("The ensemble ties with one model where", (equation("single", Notated("total")),)),
+        Step(
+            "The two errors are those of this derivation, at the roots with df < min(p, N) of "
+            "these equations. The last is the one model's.",
+            tuple(roots.values()),
+        ),
+    ))  # fmt: skip
+    return Boundary((equation(*totals[::-1]), *roots.values()), tuple(roots), summary)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -43,7 +43,7 @@ from rftheory.symbolic.printing.display import (
     equation,
     term_equations,
 )
-from rftheory.symbolic.quantities.named import Named, Scope
+from rftheory.symbolic.quantities.named import Named
 from rftheory.symbolic.quantities.quantities import MemberWidth, attach
 from rftheory.symbolic.theory import general, isotropic
 from rftheory.symbolic.theory.isotropic import IN_X
@@ -95,7 +95,7 @@ class Limit(Formulas):
             )
         wide = Regime(self.regime.names | {"infinite_width"})
         best = sp.Max(0, best_ridge().subs(mu_star, ends.get(mu_star, mu_star)), evaluate=False)
-        valid = Valid((), _removed(self.regime), False)
+        valid = Valid((), removed_by(self.regime), False)
         if a in ends:
             return valid * best
         # The error depends on s alone, so narrower members need the ridge that gives the same root.
@@ -128,13 +128,13 @@ def _conditions(regime: Regime) -> tuple[Condition, ...]:
     )
 
 
-def _removed(regime: Regime) -> tuple[str, ...]:
+def removed_by(regime: Regime, has_ratios: bool = True) -> tuple[str, ...]:
     """The arguments that the regime settles. The terms at the peak still depend on λ."""
     ends = regime.ends
     return (
         *["ridge"] * (ridge in ends and "peak" not in regime.names),
-        *["p_over_n", "p_over_d"] * (ends.get(a) == sp.oo),
-        *["n_over_d"] * (ends.get(b) == sp.oo),
+        *(["p_over_n", "p_over_d"] if has_ratios else ["width"]) * (ends.get(a) == sp.oo),
+        *["n_over_d" if has_ratios else "samples"] * (ends.get(b) == sp.oo),
         *(symbol.name for symbol in (k, mu_star) if symbol in ends),
     )
 
@@ -147,7 +147,7 @@ def _meanings(regime: Regime) -> dict[sp.Symbol, sp.Expr]:
     width = {psi1: MemberWidth(budget, k).subs(fixed)}
     names = (*isotropic.STATE, d, h, Delta)
     if not regime.has_own_root:
-        scope = Scope((), (), validity.KEYWORDS)
+        scope = validity.PAPER
         return {name: Named.of(name, attach(name).subs(fixed), scope) for name in names} | width
     found = dict(width)
     for name, value in (
@@ -228,7 +228,7 @@ def _finish(
     for name, value in found.items():
         compares = name in _COMPARISONS
         needed = tuple(dict.fromkeys((*conditions, *further))) if compares else conditions
-        found[name] = Valid(needed, _removed(regime), compares) * value
+        found[name] = Valid(needed, removed_by(regime), compares) * value
 
     shown = (*term_equations(terms, shown_train), equation("chi", shown_chi))
     holds = validity.in_words(at.requirements)

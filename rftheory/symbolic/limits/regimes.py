@@ -4,6 +4,7 @@ Most limits send one of the gaps a = ψ₁ − d and b = ψ₂ − d to zero or 
 different gaps commute, so a regime is just a set of them.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,28 +55,31 @@ LIMITS: dict[str, tuple[str, dict[Any, Any]]] = {
     "linear_ridgeless": ("least squares: μ★ = 0 and λ → 0", {mu_star: 0, ridge: 0}),
     "peak": ("the leading order of each term as λ → 0 at the peak", {a: 0, b: 0, ridge: 0}),
 }  # fmt: skip
+EITHER_SIDE = "ridgeless"
+"""A limit of designs only, whose members may lie on both sides of the peak."""
+_EVERY = {EITHER_SIDE: ("λ → 0", {ridge: 0})} | LIMITS
 
 
 @dataclass(frozen=True)
 class Regime:
     names: frozenset[str] = frozenset()
 
-    def further(self, name: str) -> "Regime":
+    def further(self, name: str, among: Collection[str] = tuple(LIMITS)) -> "Regime":
         key = str(name).replace("-", "_")
-        if key not in LIMITS:
-            raise ValueError(unknown_name("limit", name, LIMITS))
+        if key not in among:
+            raise ValueError(unknown_name("limit", name, among))
         for taken in self.names - {key}:
-            if (LIMITS[taken][1].keys() & LIMITS[key][1].keys()) - {mu_star}:
+            if (_EVERY[taken][1].keys() & _EVERY[key][1].keys()) - {mu_star}:
                 raise ValueError(f"the limits {taken} and {key} exclude each other; take only one")
         return Regime(self.names | {key})
 
     @cached_property
     def ends(self) -> dict[Any, Any]:
-        return {key: end for name in self.names for key, end in LIMITS[name][1].items()}
+        return {key: end for name in self.names for key, end in _EVERY[name][1].items()}
 
     @property
     def words(self) -> str:
-        text = ", and ".join(words for name, (words, _) in LIMITS.items() if name in self.names)
+        text = ", and ".join(words for name, (words, _) in _EVERY.items() if name in self.names)
         return text[0].upper() + text[1:] if text[0].isascii() else text
 
     @property

@@ -12,6 +12,7 @@ from rftheory.symbolic.quantities.named import Named, Scope
 from rftheory.symbolic.quantities.quantities import Explicit, MemberWidth, expand_in_g
 
 KEYWORDS = (*GaussianForm.keywords, "k", "split")
+PAPER = Scope((), (), KEYWORDS)
 _ROUNDING = 1e-9
 _AS_GOOD_AS_ZERO = sp.Rational(1, 10**14)
 
@@ -41,11 +42,17 @@ class InClosedForm(Explicit, Named):
         return self._here(self.meaning.diff(self.parameters[argindex - 1]))
 
 
-def in_closed_form(symbol: sp.Symbol, meaning: sp.Expr) -> sp.Expr:
+class _Signed(InClosedForm):
+    is_nonnegative = None
+
+
+def in_closed_form(symbol: sp.Symbol, meaning: sp.Expr, scope: Scope = PAPER) -> sp.Expr:
     if meaning.is_number:
         return meaning
     parameters = tuple(sorted(sym.symbols_in(meaning), key=str))
-    return InClosedForm.made(symbol, meaning, Scope((), (), KEYWORDS), "", parameters)
+    return (InClosedForm if symbol.is_positive else _Signed).made(
+        symbol, meaning, scope, "", parameters
+    )
 
 
 def _margin(requirement: sp.Basic) -> sp.Expr:

@@ -1,5 +1,6 @@
 """Total derivatives of high order, in a time that grows with an expression's distinct parts."""
 
+from collections.abc import Callable
 from functools import cache
 
 import sympy as sp
@@ -10,7 +11,7 @@ from rftheory.symbolic.quantities.quantities import Quantity
 MOST_ORDER, MOST_LEAVES, MOST_DEPTH = 6, 2_000_000, 100
 
 
-def _once(expr: sp.Expr, by: sp.Symbol) -> sp.Expr:
+def chain_rule(expr: sp.Expr, of_leaf: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
     """A derivative repeats its parts many times over, and `diff` would work on each repeat."""
 
     @cache
@@ -24,7 +25,7 @@ def _once(expr: sp.Expr, by: sp.Symbol) -> sp.Expr:
             )
         if node.is_Pow and node.exp.is_number:
             return node.exp * node.base ** (node.exp - 1) * slope(node.base)
-        return node.diff(by)
+        return of_leaf(node)
 
     return slope(expr)
 
@@ -48,7 +49,7 @@ def check_size(expr: sp.Basic) -> None:
 def derivative(expr: sp.Expr, by: sp.Symbol, order: int) -> sp.Expr:
     size = leaves(expr)
     for taken in range(1, order + 1):
-        expr, before = _once(expr, by), size
+        expr, before = chain_rule(expr, lambda leaf: leaf.diff(by)), size
         size = leaves(expr)
         if taken < order and size * size / before > MOST_LEAVES:
             raise ValueError(

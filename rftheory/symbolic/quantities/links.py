@@ -26,7 +26,8 @@ class Link(Named):
 
     @staticmethod
     def of(symbol: sp.Symbol, meaning: sp.Expr, scope: Scope, subscript: str = "") -> sp.Expr:
-        return _linked(Link, sym.of_members(symbol, subscript), meaning, scope)
+        kind = Link if symbol.is_positive else Signed
+        return _linked(kind, sym.of_members(symbol, subscript), meaning, scope)
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         if isinstance(old, MemberWidth):

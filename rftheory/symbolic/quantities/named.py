@@ -67,6 +67,9 @@ class AtOwnRoot(_Made, AtRoot):
             -sym.kappa * rates[sym.x] if self.symbol == sym.kappa else rates[self.symbol]
         )
         rate = rate.xreplace({sym.Delta: general.derive_general().determinant})
+        for size, gap, value in zip((sym.p, sym.N), (sym.a, sym.b), self.args, strict=False):
+            if value == sp.oo:
+                rate = sp.limit(rate.xreplace({size: gap + sym.df}), gap, sp.oo)
         # The sums come last, since a symbol of the user's may stand for itself inside them.
         arguments = dict(zip(self.parameters, self.args, strict=True))
         state = self.state(root, self.args)
@@ -86,6 +89,8 @@ class Scope(NamedTuple):
     is_single: bool = False
     absent: tuple[sp.Symbol, ...] = ()
     """Parameters that would change the ensemble, but that it was derived without."""
+    origin: Any = None
+    """The design and the spectrum, if the formulas are their own and not a limit's."""
 
 
 class Named(_Made, Implicit):
@@ -100,7 +105,8 @@ class Named(_Made, Implicit):
         if not meaning.has(Implicit):
             return meaning
         parameters = tuple(sorted(sym.symbols_in(meaning), key=str))
-        return Named.made(sym.of_members(symbol, subscript), meaning, scope, subscript, parameters)
+        kind = Named if symbol.is_positive else SignedName
+        return kind.made(sym.of_members(symbol, subscript), meaning, scope, subscript, parameters)
 
     @classmethod
     def made(cls, *values: Any) -> sp.Expr:
@@ -160,6 +166,10 @@ class Named(_Made, Implicit):
         )
         values = dict(at)
         return [c.where(values) for c in self.scope.conditions if sym.symbols_in(c.margin) <= known]
+
+
+class SignedName(Named):
+    is_nonnegative = None
 
 
 def every_name(expr: sp.Basic) -> set[Named]:

@@ -65,8 +65,9 @@ class Precise:
         modules = [{"checked_sums": _checked_sums}, "mpmath"]
         try:
             self._function = sp.lambdify(
-                self._symbols, plain, modules, printer, cse=True, dummify=True, docstring_limit=0
-            )
+                self._symbols, plain, modules, printer, use_imps=False, dummify=True, cse=True,
+                docstring_limit=0,
+            )  # fmt: skip
         except PrintMethodNotImplementedError as error:
             culprit = unprintable(error)
             raise ValueError(f"mpmath has no counterpart of {culprit}; rewrite it") from None
@@ -82,7 +83,9 @@ class Precise:
         slowest = max(root.slowest for root in roots) if is_linear else Root.slowest
         # Kept names round differently, so two equal terms that diverge do not cancel exactly.
         spare = 3 if any(point.root is KNOWN for point in self._points) else 1
-        endless = {s: ENDLESS[s.name] for s, v in values.items() if s.name in ENDLESS and v == sp.oo}
+        endless = {
+            s: ENDLESS[s.name] for s, v in values.items() if s.name in ENDLESS and v == sp.oo
+        }
         # A difference may vanish as the square of the largest size, and be multiplied by that.
         spare *= 6 if endless else 1
 

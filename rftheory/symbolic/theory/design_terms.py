@@ -3,10 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import sympy as sp
 
 from rftheory.symbolic.algebra import symbols as sym
+from rftheory.symbolic.algebra.conditions import Condition
 from rftheory.symbolic.algebra.exports import PAIR
 from rftheory.symbolic.algebra.symbols import (
     B,
@@ -19,8 +21,10 @@ from rftheory.symbolic.algebra.symbols import (
     samples,
 )
 from rftheory.symbolic.theory import layers, pair
-from rftheory.symbolic.theory.designs import Ensemble, Pair
+from rftheory.symbolic.theory.designs import Ensemble, Member, Pair
 
+PARTS = ("p", "px", "x_noise", "px_noise", "disagreement")
+Table = dict[sp.Symbol, sp.Expr]
 Delta_tilde, E_tilde = sym.positive("Delta_tilde E_tilde")
 
 
@@ -29,7 +33,7 @@ class DesignTerms:
     """In plain symbols. A tilde marks a pair of different members, and a subscript their kinds."""
 
     terms: dict[str, sp.Expr]
-    """The four terms, `train`, and `noise_shared`: the noise that needs no features in common."""
+    """The four terms, `train`, the parts of `Anova`, and `disagreement`."""
     subscripts: tuple[str, ...]
     sums: dict[tuple[int, int], dict[sp.Symbol, sp.Symbol]]
     """For each two kinds of member, the names of `pair.SUMS`."""
@@ -39,7 +43,26 @@ class DesignTerms:
     """The name of each E."""
 
 
-def design_terms(design: Ensemble, only_subscript: str = "") -> DesignTerms:
+class Design(NamedTuple):
+    """What the terms need to know of an `Ensemble`. In a limit, a size may be infinite."""
+
+    members: tuple[Member, ...]
+    pairs: tuple[Pair, ...]
+    draws_rows: bool
+    conditions: tuple[Condition, ...]
+    samples: sp.Expr = samples
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Design":
+        pairs = ensemble.pairs + ensemble.twins
+        return cls(ensemble.members, pairs, ensemble.draws_rows, ensemble.conditions)
+
+    @property
+    def depth(self) -> int:
+        return max(len(member.widths) for member in self.members)
+
+
+def design_terms(design: Design, only_subscript: str = "") -> DesignTerms:
     """A design with one kind of member needs no subscripts, unless it is given one."""
     kinds = len(design.members)
     subscripts = tuple(map(str, range(1, kinds + 1))) if kinds > 1 else (only_subscript,)
@@ -48,7 +71,7 @@ def design_terms(design: Ensemble, only_subscript: str = "") -> DesignTerms:
     for entry in design.pairs:
         for name, parts in _parts(design, entry, found).items():
             for part in parts:
-                weights[name][part] += entry.weight
+                weights[name][part] += entry.contrast if name == "disagreement" else entry.weight
     for name, by_part in weights.items():
         found.terms[name] = sp.Add(*(sp.factor(weight) * part for part, weight in by_part.items()))
     return found
@@ -111,7 +134,7 @@ def _through_layers(
     return values
 
 
-def _parts(design: Ensemble, entry: Pair, found: DesignTerms) -> dict[str, list[sp.Expr]]:
+def _parts(design: Design, entry: Pair, found: DesignTerms) -> dict[str, list[sp.Expr]]:
     """What one pair adds to each term. The names that it needs are entered in `found`."""
     first, second = design.members[entry.first], design.members[entry.second]
     one, other = found.subscripts[entry.first], found.subscripts[entry.second]
@@ -124,7 +147,13 @@ def _parts(design: Ensemble, entry: Pair, found: DesignTerms) -> dict[str, list[
         pair.b_a: of_members(b, one),
         pair.b_b: of_members(b, other),
     }
-    known = sums | gaps | {pair.N_a: first.rows, pair.p_b: second.width}
+    # Only ρ/N_a and ω/p_b matter, and both are zero if either member's size is infinite.
+    has_rows = sp.oo not in (first.distinct, second.distinct)
+    rho = sp.factor(entry.rows / second.distinct) if has_rows else sp.S.Zero
+    has_features = not is_deep and sp.oo not in (first.width, second.width)
+    omega = sp.factor(entry.features / first.width) if has_features else sp.S.Zero
+    known = sums | gaps | {pair.N_a: first.distinct if has_rows else 1}
+    known |= {pair.p_b: second.width if omega != 0 else 1}
 
     def named(symbol: sp.Symbol, value: sp.Expr) -> sp.Expr:
         if value.is_Symbol or not value.has(*sums.values(), *gaps.values()):
@@ -132,36 +161,45 @@ def _parts(design: Ensemble, entry: Pair, found: DesignTerms) -> dict[str, list[
         found.definitions[of_members(symbol, both)] = value
         return of_members(symbol, both)
 
-    def with_overlaps(rho: sp.Expr, omega: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
+    def with_overlaps(rho: sp.Expr, omega: sp.Expr) -> Table:
         values = known | {pair.rho: rho, pair.omega: omega}
         return values | {gap: named(gap, size.xreplace(values)) for gap, size in pair.GAPS.items()}
 
-    rho, omega = sp.factor(entry.rows / second.rows), sp.factor(entry.features / first.width)
-    values, parts = with_overlaps(rho, sp.S.Zero if is_deep else omega), pair.parts()
+    values, parts, gain = with_overlaps(rho, omega), pair.parts(), sp.S.Zero
     if is_deep:
         values |= _through_layers(entry, len(first.widths), sums, found)
         parts = _deep_parts()
     elif omega != 0:
         determinant = sp.collect(pair.DETERMINANT.xreplace(values), sums[pair.h_ab])
         values[Delta] = named(Delta if entry.is_own else Delta_tilde, determinant)
-    samp, init, noise_shared, noise_own, *_ = (p.xreplace(values) for p in parts.values())
-    product = sums[B] + noise_std**2 + samp + init + noise_shared + noise_own
-    found.products[entry] = named(pair.E if entry.is_own else E_tilde, product)
+    samp, init, noise_shared, noise_own, by_features, by_both = (
+        part.xreplace(values) for part in parts.values()
+    )
+    train = sp.S.Zero
+    if entry.weight != 0:
+        product = sums[B] + noise_std**2 + samp + init + noise_shared + noise_own
+        train = found.products[entry] = named(pair.E if entry.is_own else E_tilde, product)
+    if design.samples != sp.oo:
+        ratio = pair.train_ratio(first.distinct, second.distinct, entry.rows, samples)
+        train *= ratio.xreplace(gaps) + gain
 
-    by_draw = sp.S.Zero
-    if entry.is_own and design.draws_rows and first.rows != samples:
+    of_rows, drawn = [samp, noise_shared], sp.S.Zero
+    if entry.is_own and design.draws_rows and has_rows and first.distinct != samples:
         # Two draws of this member's rows overlap as two members of its kind do.
-        redrawn = with_overlaps(sp.factor(first.rows / samples), sp.S.Zero)
-        by_draw = samp * pair.drawn_share().xreplace(redrawn)
-        samp = pair.parts()["samp"].xreplace(redrawn)
-    ratio = pair.train_ratio(first.rows, second.rows, entry.rows, samples).xreplace(gaps)
+        redrawn = with_overlaps(sp.factor(first.distinct / design.samples), sp.S.Zero)
+        drawn = pair.drawn_share().xreplace(redrawn)
+        of_rows = [pair.parts()[name].xreplace(redrawn) for name in ("samp", "noise_shared")]
     return {
         "bias": [sums[B]],
-        "samp": [samp],
-        "init": [init, by_draw],
+        "samp": of_rows[:1],
+        "init": [init, samp * drawn],
         "noise": [noise_shared, noise_own],
-        "noise_shared": [noise_shared],
-        "train": [ratio * found.products[entry]],
+        "train": [train],
+        "p": [by_features],
+        "px": [by_both, samp * drawn],
+        "x_noise": of_rows[1:],
+        "px_noise": [noise_own, noise_shared * drawn],
+        "disagreement": [sums[B], *of_rows, init, noise_own, (samp + noise_shared) * drawn],
     }
 
 

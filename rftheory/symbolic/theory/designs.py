@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -13,12 +13,14 @@ import sympy as sp
 from rftheory.core import checks
 from rftheory.core.layouts import Layout
 from rftheory.core.parameters import MOST_LAYERS
+from rftheory.models import combinations
 from rftheory.symbolic.algebra import conditions
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.conditions import Condition
+from rftheory.symbolic.algebra.distinct import Distinct
 from rftheory.symbolic.algebra.symbols import input_dim, k, samples, width
 from rftheory.symbolic.printing.display import as_line
-from rftheory.symbolic.theory import layers
+from rftheory.symbolic.theory import layers, overlaps
 
 MOST_KINDS = 6
 """Each further kind of member adds a root, and a product with every other kind."""
@@ -67,6 +69,7 @@ class Member:
         ridge: Its λ; `S.ridge` by default. Its loss is averaged over its own rows.
         count: How many such members there are. It may be the symbol `S.k`.
         weight: The weight of each of them. By default all members weigh the same.
+        bootstrap: Whether it draws its `rows` with replacement, as scikit-learn's bagging does.
     """
 
     width: sp.Expr
@@ -76,10 +79,13 @@ class Member:
     weight: sp.Expr | None
     widths: tuple[sp.Expr, ...]
     """Of every layer. `width` is the last of them."""
+    bootstrap: bool
+    distinct: sp.Expr
+    """How many different rows it sees."""
 
     def __init__(
         self, width: Any, rows: Any = samples, ridge: Any = sym.ridge, count: Any = 1,
-        weight: Any = None,
+        weight: Any = None, *, bootstrap: bool = False,
     ) -> None:  # fmt: skip
         listed = width if isinstance(width, list | tuple) else [width]
         checks.whole_number("the number of widths", len(listed), MOST_LAYERS)
@@ -93,6 +99,8 @@ class Member:
         }
         for name, value in given.items():
             vars(self)[name] = None if name == "weight" and value is None else formula(name, value)
+        vars(self)["bootstrap"] = checks.flag("bootstrap", bootstrap)
+        vars(self)["distinct"] = samples * Distinct(self.rows / samples) if bootstrap else self.rows
         if self.count.is_number and not (self.count.is_Integer and self.count > 0):
             raise ValueError(f"count must be a whole number, at least 1, or a symbol; got {count}")
 
@@ -107,6 +115,8 @@ class Pair(NamedTuple):
     rows: sp.Expr
     features: sp.Expr
     layers: int
+    contrast: sp.Expr
+    """Its weight in the disagreement, which is a mean over all pairs of different members."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -152,23 +162,31 @@ class Ensemble:
         names = [symbol.name for symbol in self.symbols]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"two different symbols are named {name!r}; use one, or rename one")
+        if not self.draws_rows and any(member.bootstrap for member in kinds):
+            raise ValueError(
+                "a member with bootstrap=True draws its rows at random, so their overlaps cannot "
+                "be chosen; leave shared_rows out"
+            )
         _ = self.conditions
 
     @classmethod
     def equal(
         cls, subsample: Any = 1, split_data: bool = False, shared_features: Any = 0, *,
-        depth: int = 1, shared_layers: int = 0,
+        depth: int = 1, shared_layers: int = 0, bootstrap: bool = False,
     ) -> Self:  # fmt: skip
         """The built-in designs, with the keywords of `rftheory.risk`. The shares may be symbols."""
         share, common = formula("subsample", subsample), formula("shared_features", shared_features)
         if checks.flag("split_data", split_data) and share != 1:
             raise ValueError(checks.SPLIT_AND_SUBSAMPLE)
+        if split_data and checks.flag("bootstrap", bootstrap):
+            combinations.check(["split_data", "bootstrap"])
         each = width / (common + k * (1 - common))
         depth = checks.whole_number("depth", depth, MOST_LAYERS)
         shared = _shared_layers(shared_layers, depth)
         if depth > 1:
             each = layers.equal_width(width, depth, shared, input_dim)
-        member = Member([each] * depth, samples / k if split_data else share * samples, count=k)
+        rows = samples / k if split_data else share * samples
+        member = Member([each] * depth, rows, count=k, bootstrap=bootstrap)
         return cls(member, 0 if split_data else None, common * each, shared)
 
     @property
@@ -205,7 +223,8 @@ class Ensemble:
     def __repr__(self) -> str:
         lines = [
             f"{as_line(m.count)} × Member(width={_shown(m.widths)}, rows={as_line(m.rows)}, "
-            f"ridge={as_line(m.ridge)}, weight={as_line(weight)})"
+            f"ridge={as_line(m.ridge)}, weight={as_line(weight)}"
+            f"{', bootstrap=True' * m.bootstrap})"
             for m, weight in zip(self.members, self.weights, strict=True)
         ]
         lines += [
@@ -226,18 +245,26 @@ class Ensemble:
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
         """The weights of these sum to one."""
-        found = []
+        found, every = [], sp.Add(*(member.count for member in self.members))
         for i, j in itertools.combinations_with_replacement(range(len(self.members)), 2):
             first, second = self.members[i], self.members[j]
             both = first.count * self.weights[i] * self.weights[j]
             if i == j:
-                own = (first.rows, first.width, len(first.widths))
+                own = (first.distinct, first.width, len(first.widths), 2 * first.count / every)
                 found.append(Pair(i, j, True, sp.factor(both), *own))
             if others := first.count - 1 if i == j else 2 * second.count:
-                overlaps = (self.shared_rows[i, j], self.shared_features[i, j])
-                common = int(self.shared_layers[i, j])
-                found.append(Pair(i, j, False, sp.factor(both * others), *overlaps, common))
+                share = first.count * others / (every * (every - 1))
+                found.append(self._two(i, j, sp.factor(both * others), sp.factor(-2 * share)))
         return tuple(found)
+
+    @property
+    def twins(self) -> tuple[Pair, ...]:
+        """A lone member disagrees with a second one that is drawn as the design would draw it."""
+        return (self._two(0, 0, sp.S.Zero, sp.Integer(-2)),) if len(self.pairs) == 1 else ()
+
+    def _two(self, i: int, j: int, weight: sp.Expr, contrast: sp.Expr) -> Pair:
+        common = (self.shared_rows[i, j], self.shared_features[i, j], int(self.shared_layers[i, j]))
+        return Pair(i, j, False, weight, *common, contrast)
 
     @cached_property
     def draws_rows(self) -> bool:
@@ -249,63 +276,15 @@ class Ensemble:
         )
 
     def _by_chance(self) -> list[list[sp.Expr]]:
-        return [[one.rows * other.rows / samples for other in self.members] for one in self.members]
+        rows = [member.distinct for member in self.members]
+        return [[one * other / samples for other in rows] for one in rows]
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
         """For the members to exist. They are complete for up to three members."""
-        found = [*self._member_conditions(), *self._overlap_conditions("features")]
-        found += () if self.draws_rows else self._overlap_conditions("rows")
+        found = [*overlaps.of_members(self.members), *overlaps.of_overlaps(self, "features")]
+        found += () if self.draws_rows else overlaps.of_overlaps(self, "rows")
         return tuple(replace(c, rank=rank) for rank, c in enumerate(found) if c.is_undecided())
-
-    def _member_conditions(self) -> Iterator[Condition]:
-        for number, member in enumerate(self.members, 1):
-            for each in dict.fromkeys(member.widths):
-                fault = f"member {number} has width = {as_line(each)}, which must be positive"
-                yield Condition(each, fault, is_strict=True)
-            for name, margin, demand in (
-                ("rows", member.rows, "positive"),
-                ("rows", 1 - member.rows / samples, "at most N"),
-                ("ridge", member.ridge, "zero or positive"),
-                ("count", member.count - 1, "at least 1"),
-            ):
-                value = as_line(getattr(member, name))
-                fault = f"member {number} has {name} = {value}, which must be {demand}"
-                yield Condition(margin, fault, is_strict=demand == "positive")
-
-    def _overlap_conditions(self, what: str) -> Iterator[Condition]:
-        sizes = [member.rows if what == "rows" else member.width for member in self.members]
-        table = self.shared_rows if what == "rows" else self.shared_features
-        unit, counts = sp.Add(*sizes), [member.count for member in self.members]
-        if table.is_zero_matrix and what == "features":
-            return
-        for i, j, *_ in (pair for pair in self.pairs if not pair.is_own):
-            common, exists = table[i, j], counts[i] - 1 if i == j else 1
-            limits = [(common, "a negative number")]
-            limits += [(sizes[n] - common, "more than one of them has") for n in {i, j}]
-            if what == "rows":
-                limits += [(samples - sizes[i] - sizes[j] + common, "too few to fit in N rows")]
-            who = f"two members of kind {i + 1}" if i == j else f"members {i + 1} and {j + 1}"
-            for margin, reason in limits:
-                fault = f"{who} cannot share {as_line(common)} {what}: that is {reason}"
-                yield Condition(exists * margin / unit, f"{fault}. Change shared_{what}")
-
-        fault = (
-            f"no arrangement of the {what} gives all these overlaps at once. Change shared_{what}"
-        )
-        for trio in itertools.combinations(range(len(sizes)), 3):
-            common = [table[pair] for pair in itertools.combinations(trio, 2)][::-1]
-            margins = [sizes[n] + 2 * c - sum(common) for n, c in zip(trio, common, strict=True)]
-            margins += [samples - sum(sizes[n] for n in trio) + sum(common)] * (what == "rows")
-            yield from (Condition(margin / unit, fault) for margin in margins)
-
-        def covariance(i: int, j: int) -> sp.Expr:
-            """Of how many members of each kind hold a row, or a feature."""
-            own = (sizes[i] - table[i, i]) / counts[i] if i == j else 0
-            chance = sizes[i] * sizes[j] / samples if what == "rows" else 0
-            return (table[i, j] + own - chance) / unit
-
-        yield Condition(sp.ImmutableMatrix(len(sizes), len(sizes), covariance), fault)
 
     def layout(self, values: Mapping[str, float], most: int) -> Layout:
         """Every single member, of which there may be `most`, at these values of the symbols."""
@@ -328,14 +307,16 @@ class Ensemble:
         checks.whole_number("the design's number of members", counts.sum(), most)
         kind = np.repeat(range(len(counts)), [checks.whole_number("count", n) for n in counts])
         widths, rows, ridges = (size[kind] for size in sizes)
+        replaces = np.array([member.bootstrap for member in self.members])[kind]
 
-        def overlaps(table: sp.ImmutableMatrix, own: np.ndarray) -> np.ndarray:
+        def between(table: sp.ImmutableMatrix, own: np.ndarray) -> np.ndarray:
             return np.where(np.eye(len(kind)), own, numbers_of(table)[np.ix_(kind, kind)])
 
         return Layout(
             widths, rows, ridges, numbers_of(self.weights)[kind, 0],
-            overlaps(self.shared_features, widths),
-            None if self.draws_rows else overlaps(self.shared_rows, rows),
+            between(self.shared_features, widths),
+            None if self.draws_rows else between(self.shared_rows, rows),
+            replaces if replaces.any() else None,
         )  # fmt: skip
 
 

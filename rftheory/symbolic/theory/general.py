@@ -37,7 +37,7 @@ from rftheory.symbolic.algebra.symbols import (
 )  # fmt: skip
 from rftheory.symbolic.printing.display import Formulas, Step, Steps, equation, term_equations
 from rftheory.symbolic.theory import pair
-from rftheory.symbolic.theory.design_terms import design_terms
+from rftheory.symbolic.theory.design_terms import PARTS, Design, design_terms
 from rftheory.symbolic.theory.designs import Ensemble
 
 # Relations 1 and 2: drawing p features, and then N samples, each rescales the ridge.
@@ -65,6 +65,8 @@ class GeneralForm(Formulas):
     steps: Steps
     determinant: sp.Expr
     """Δ: proportional to ∂λ/∂κ, so the variance diverges where it vanishes."""
+    parts: dict[str, sp.Expr]
+    """Those of `Anova`, and the disagreement."""
     noise_shared: sp.Expr
     """The part of ξ_Noise that averaging members does not remove."""
     train_ratio: sp.Expr
@@ -142,7 +144,7 @@ ROOT_STEPS = (
 
 @cache
 def derive_general() -> GeneralForm:
-    found = design_terms(Ensemble.equal())
+    found = design_terms(Design.of(Ensemble.equal()))
     terms = {name: found.terms[name].xreplace({samples: N}) for name in TERMS}
     single, two = (
         found.definitions[name].xreplace({samples: N}) for name in found.products.values()
@@ -191,6 +193,7 @@ def derive_general() -> GeneralForm:
         fixed_point=FIXED_POINT,
         steps=Steps(steps),
         determinant=_determinant(),
-        noise_shared=found.terms["noise_shared"],
+        parts={name: found.terms[name].xreplace({samples: N}) for name in PARTS},
+        noise_shared=found.terms["x_noise"],
         train_ratio=train_ratio,
     )
