@@ -130,7 +130,7 @@ def read_netcdf(path: str | os.PathLike[str], newest_version: int) -> "xr.Datase
             f"{_ON_DAMAGE}"
         )
     check_version(source, dataset.attrs.get("format_version"), newest_version)
-    # Commit 48d38a7 sealed its files without the comment. It also began the arrays' own sums.
+    # Some sealed files lack the comment, but every sealed file has the arrays' own sums.
     if not is_sealed and any(v.encoding.get("fletcher32") for v in dataset.variables.values()):
         warnings.warn(
             printable(

@@ -80,7 +80,7 @@ class Theory(Model):
         if (what, name) == ("field", "error"):
             return (
                 "the classification error needs a corrected spectrum whose y is one-hot with up to "
-                f"{MOST_CLASSES} classes; make one, or make it again if an earlier release saved it"
+                f"{MOST_CLASSES} classes; make one from the data, since a saved one may lack them"
             )
         return super().unknown(what, name, choices)
 

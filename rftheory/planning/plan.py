@@ -237,8 +237,8 @@ class Plan:
             )
         if self._lacks_intercept and self.activation is not None:
             found.append(
-                "An earlier release saved this spectrum, so the model has no intercept. Make the "
-                "spectrum again to plan for one."
+                "This saved spectrum lacks what an intercept needs, so the model has none. Make "
+                "the spectrum again to plan for one."
             )
         if self.is_plain:
             found.append(

@@ -12,7 +12,7 @@ from tests.released.write_classifier_files import FILES, study
 @pytest.mark.slow
 def test_it_resumes_to_the_released_result(tmp_path):
     shutil.copytree(FILES / "classifier-units", tmp_path / "classifier.nc.units")
-    with pytest.warns(UserWarning, match="earlier release's centred"):
+    with pytest.warns(UserWarning, match="other values of centred"):
         resumed = validation.run_study(study(), tmp_path / "classifier.nc")
     released = validation.load_result(FILES / "classifier-whole.nc")
     xr.testing.assert_allclose(resumed, released, rtol=1e-8)

@@ -33,7 +33,7 @@ def test_a_study_of_a_table_that_is_now_cleaned_resumes_with_the_whole_table(tmp
     shutil.copytree(FILES / "table-units", tmp_path / "table.nc.units")
     study = validation.load_study(FILES / "table.toml")
     assert study.task.data.x.shape == (20, 6)
-    with pytest.warns(UserWarning, match="began with an earlier release's"):
+    with pytest.warns(UserWarning, match="began with other values of"):
         resumed = validation.run_study(study, tmp_path / "table.nc")
     xr.testing.assert_allclose(resumed, validation.load_result(FILES / "table-whole.nc"), rtol=1e-8)
 

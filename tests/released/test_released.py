@@ -77,7 +77,7 @@ def test_an_unfinished_study_resumes_to_the_released_result(name, unfinished):
 
 def test_figure_5_carries_on_with_the_one_teacher_that_it_began_with(unfinished):
     study = validation.load_study("ridge-synthetic", input_dim=10, samples=12, widths=[4], trials=3)
-    with pytest.warns(UserWarning, match="earlier release's teachers and test_points"):
+    with pytest.warns(UserWarning, match="other values of teachers and test_points"):
         resumed = validation.run_study(study, unfinished("figure-5"))
     released = validation.load_result(FILES / "figure-5-whole.nc")
     xr.testing.assert_allclose(resumed, released, rtol=1e-8)

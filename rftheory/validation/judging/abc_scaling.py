@@ -29,7 +29,7 @@ _HOW_TO_READ = (
     "A slope is the exponent of the width n. An update with slope 0 keeps its size: that is "
     "feature learning. A negative slope means that wide networks keep their initial features, "
     "however well they classify, and a positive one means instability. A variance with slope 0 "
-    "means that members still disagree at infinite width; at −1 they become one function."
+    "means that members disagree even at infinite width; at −1 they become one function."
 )
 
 

@@ -89,8 +89,8 @@ def _placed(study: Study, out: str | os.PathLike[str]) -> tuple[Study, Path]:
     if (started := study.rebuild(begun.identity)) is None:
         return study, destination
     warnings.warn(
-        f"this run began with an earlier release's {' and '.join(changed)}, and carries on with "
-        "those; for today's settings, choose a new output name",
+        f"this run began with other values of {' and '.join(changed)}, and carries on with "
+        "those; for the current settings, choose a new output name",
         stacklevel=3,
     )
     started.release = begun.release

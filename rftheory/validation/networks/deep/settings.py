@@ -96,7 +96,8 @@ class DeepSettings(Settings):
     bfloat16: Flag = False
     """Multiply in bfloat16. The weights stay in float32."""
     gaze: Flag = False
-    """The targets are (pitch, yaw) in radians."""
+    """The targets are (pitch, yaw) in radians. The angular error is then reported, and mirroring
+    an image negates its yaw."""
     samples: TwoOrMore | None = None
     """A fixed random subset of the training rows; by default all."""
     test_points: TwoOrMore | None = None

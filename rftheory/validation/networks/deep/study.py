@@ -248,8 +248,8 @@ class DeepStudy(OwnCodeStudy):
         brief = self._briefly_trained(self.units())
         if misread := [unit for unit in brief if _CORRECTED not in result_of(unit)]:
             warnings.warn(
-                f"{len(misread)} members were scored by an earlier release, whose batch norm "
-                "misread variances after so few steps. Their errors are too high. To train them "
+                f"{len(misread)} stored members were scored without the correction that batch "
+                "norm needs after so few steps. Their errors are too high. To train them "
                 f"again, choose a new output name. The first is {misread[0]}",
                 stacklevel=2,
             )
