@@ -1,20 +1,27 @@
 """Write the stubs that show editors each question's types: `python -m rftheory.api.generate`.
 
-It also rewrites the table in docs/combinations.md.
+It also rewrites the tables in docs/combinations.md and docs/parameters.md.
 """
 
 import inspect
+import re
 import textwrap
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 
+from rftheory.api import tables
 from rftheory.api.asking import Entry
-from rftheory.models.combinations import KINDS, NO_THEORY
 
 COMMAND = "python -m rftheory.api.generate"
 PACKAGE = Path(__file__).parents[1]
-PAGE = PACKAGE.parent / "docs" / "combinations.md"
+TABLES = {
+    "combinations.md": {"this": tables.combinations},
+    "parameters.md": {
+        "parameter": tables.parameters, "choice": tables.choices, "field": tables.outputs,
+    },
+}  # fmt: skip
+"""The generated tables of each page, by the heading of their first column."""
 _HEADER = f"""# Generated from rftheory.api.questions. Do not edit: run `{COMMAND}`.
 # ruff: noqa
 # fmt: off
@@ -31,6 +38,7 @@ from rftheory.core import results
 from rftheory.core.results import Floats
 from rftheory.core.training import SGD
 """
+_TABLE = re.compile(r"(?P<head>\| (?P<first>\w+) \|.*\n[|-]+\n)(\|.*\n)*")
 _TYPES = {
     "activation": "ActivationLike", "training": "SGD", "loss": "str", "split": "bool",
     "fields": "list[str]", "max_k": "int",
@@ -77,20 +85,22 @@ def _module(name: str) -> str:
     return "".join(parts)
 
 
-def _page() -> str:
-    """Its text, with the table of combinations at its end."""
-    rows = (
-        f"| {KINDS[one].words} | {'; '.join(KINDS[key].words for key in others)} | {reason} |\n"
-        for one, others, reason in NO_THEORY
-    )
-    head, rule, _ = PAGE.read_text(encoding="utf-8").rpartition("|---|---|---|\n")
-    return head + rule + "".join(rows)
+def _page(path: Path) -> str:
+    """Its text, with the rows of its generated tables written afresh."""
+
+    def rewritten(table: re.Match[str]) -> str:
+        if not (rows := TABLES[path.name].get(table["first"])):
+            return table[0]
+        escaped = ([cell.replace("|", r"\|") for cell in row] for row in rows())
+        return table["head"] + "".join(f"| {' | '.join(row)} |\n" for row in escaped)
+
+    return _TABLE.sub(rewritten, path.read_text(encoding="utf-8"))
 
 
 def generated_files() -> dict[Path, str]:
     modules = ("api.gaussian", "api.methods", "kernels")
     stubs = {PACKAGE / f"{m.replace('.', '/')}.pyi": _module(f"rftheory.{m}") for m in modules}
-    return stubs | {PAGE: _page()}
+    return stubs | {(page := PACKAGE.parent / "docs" / name): _page(page) for name in TABLES}
 
 
 if __name__ == "__main__":

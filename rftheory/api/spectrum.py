@@ -60,6 +60,7 @@ class Spectrum(Modes, SpectrumQuestions):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote."""
         return storage.load(cls, path)
 
     def __dir__(self) -> Iterable[str]:

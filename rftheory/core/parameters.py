@@ -74,16 +74,24 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Output:
-    """A number that a model computes. A `signed` one is drawn in diverging colours."""
+    """A number that a model computes.
+
+    Args:
+        name: Its key in what the kernel returns.
+        symbol: LaTeX for the axes of plots, without the dollar signs.
+        label: A few words of plain text, for files and plots.
+        signed: Whether it is drawn in diverging colours.
+        axes: The names of any last axes that it has in each cell, such as a mixture's members.
+        marked_at: If it is given, plots of a map draw a dashed line where the output has this
+            value.
+    """
 
     name: str
     symbol: str = ""
     label: str = ""
     signed: bool = False
     axes: tuple[str, ...] = ()
-    """The names of any last axes that it has in each cell, such as a mixture's members."""
     marked_at: float | None = None
-    """If it is given, plots of a map draw a dashed line where the output has this value."""
 
 
 class Chosen(NamedTuple):

@@ -24,7 +24,8 @@ class SGD:
         rate: The learning rate.
         iterations: The number of steps, up to a million. A whole learning curve costs about as
             much as its last point.
-        batch_size: The rows in each batch, which is drawn afresh at each step. None is all of them.
+        batch_size: The rows in each batch, which is drawn afresh at each step. None is all of them,
+            and a member with fewer rows uses all that it has.
         momentum: μ in the update v ← μv + gradient, a ← a − rate · v.
         readout_variance: Each of a member's p readout weights starts with this variance over p.
     """
