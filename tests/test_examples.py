@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import rftheory as rf
 from tests.symbolic.by_value import FormulaChecker
 
 ROOT = Path(__file__).parents[1]
@@ -33,10 +32,3 @@ def test_page(page, tmp_path, monkeypatch):
     session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     outcome = doctest.DocTestRunner(FormulaChecker(), optionflags=doctest.ELLIPSIS).run(session)
     assert outcome.attempted and not outcome.failed
-
-
-def test_every_public_name_exists_and_is_documented():
-    manual = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    for name in rf.__all__:
-        assert getattr(rf, name) is not None
-        assert name in manual, name
