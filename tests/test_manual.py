@@ -21,6 +21,7 @@ PUBLIC = {
     f"{prefix}.{name}": getattr(module, name)
     for prefix, module in reference.MODULES.items()
     for name in module.__all__
+    if name != "__version__"
 }
 
 
@@ -33,6 +34,7 @@ def test_the_reference_has_every_public_name_and_what_functions_return():
     anchors = set(re.findall(r'id="([\w.]+)"', reference.reference(reference.MODULES)))
     assert anchors >= {name for name, value in PUBLIC.items() if not inspect.ismodule(value)}
     assert anchors >= {"rf.Spectrum.risk", "rf.Spectrum.from_data", "Derivation.evaluate"}
+    assert "rf.RandomFeatureEnsemble.set_fit_request" not in anchors
 
 
 def test_a_new_name_gets_an_entry_with_the_defaults_of_its_code():

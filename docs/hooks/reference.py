@@ -63,12 +63,18 @@ def _help(target: Any, signature: inspect.Signature) -> str:
     return _ARGUMENTS.sub(lambda found: _table(found[1], signature), text)
 
 
+def _is_ours(target: Any) -> bool:
+    return getattr(target, "__module__", "").startswith("rftheory")
+
+
 def _members(owner: type) -> Iterator[tuple[str, Any]]:
     """The methods and properties that the package defines and documents."""
-    ours = [base for base in owner.__mro__ if base.__module__.startswith("rftheory")]
+    ours = filter(_is_ours, owner.__mro__)
     for name in sorted({name for base in ours if base is not Record for name in vars(base)}):
         member = getattr(owner, name, None)
-        is_code = inspect.isroutine(member) or isinstance(member, property | cached_property)
+        # scikit-learn puts methods of its own on each subclass.
+        is_method = inspect.isroutine(member) and _is_ours(member)
+        is_code = is_method or isinstance(member, property | cached_property)
         if is_code and member.__doc__ and not name.startswith("_"):
             yield name, member
 
@@ -77,7 +83,7 @@ def _entry(name: str, target: Any, level: int = 3) -> Iterator[str]:
     yield f'{"#" * level} `{name}` {{ id="{name}" }}'
     if isinstance(target, rftheory.Model):
         listed = ", ".join(f"`{parameter}`" for parameter in target.parameters)
-        yield f"The [`Model`](#rf.Model) of {target.name}. Its parameters are {listed}."
+        yield f"A built-in [`Model`](#rf.Model), with the parameters {listed}."
     elif isinstance(target, property | cached_property):
         yield _help(target, inspect.Signature())
     elif callable(target):
@@ -94,7 +100,7 @@ def reference(modules: dict[str, ModuleType]) -> str:
     for prefix, module in modules.items():
         parts += [f"## `{prefix}`", inspect.getdoc(module) or ""]
         for name in sorted(module.__all__, key=str.lower):
-            if not inspect.ismodule(target := getattr(module, name)):
+            if not name.startswith("_") and not inspect.ismodule(target := getattr(module, name)):
                 parts += _entry(f"{prefix}.{name}", target)
                 documented.append(target)
 
@@ -103,7 +109,7 @@ def reference(modules: dict[str, ModuleType]) -> str:
     unlisted = returned - {*filter(inspect.isclass, documented)}
     parts += ["## What functions return", "You get these from a function, and do not make them."]
     for kind in sorted(filter(inspect.isclass, unlisted), key=lambda kind: kind.__name__):
-        if kind.__module__.startswith("rftheory"):
+        if _is_ours(kind):
             parts += [
                 f'### `{kind.__name__}` {{ id="{kind.__name__}" }}',
                 inspect.getdoc(kind) or "",

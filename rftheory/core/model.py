@@ -265,7 +265,7 @@ class Model:
     def standard_errors(
         self, setting: Setting, baseline: Setting | None = None
     ) -> dict[str, Floats]:
-        """Of each output, and of `chi`: `baseline`'s objective minus this one's. It has K = 1."""
+        """The standard error of each output, and of χ against `baseline`, which has K = 1."""
         return {name: np.zeros(setting.shape)[()] for name in (*self.outputs, *self.extras, "chi")}
 
 

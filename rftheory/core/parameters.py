@@ -67,7 +67,7 @@ class Parameter:
         )
 
     def domain_when(self, is_split: bool) -> Domain:
-        """Members that each have the whole budget can be infinitely many."""
+        """Its domain. Without a split of the budget, that of `k` includes infinity."""
         is_unbounded = self.name == "k" and not is_split
         return replace(self.domain, allows_infinity=True) if is_unbounded else self.domain
 

@@ -139,7 +139,7 @@ class _Members(BaseEstimator):
         return found.reshape(len(found), -1, len(self.intercept_)) + self.intercept_
 
     def outputs_along(self, x: Any, y: Floats, x_test: Any, ridges: Any, times: Any) -> Floats:
-        """(test row, setting, output), for many ridges or times at the cost of about one fit."""
+        """Predictions as (test row, setting, output), for many ridges or times from one fit."""
         model = clone(self)
         model._fit_along(x, y, np.ones(len(y)), ridges, times)
         return model._outputs_along(x_test)

@@ -78,7 +78,7 @@ class Plan:
 
     @property
     def given(self) -> float:
-        """Its value in the other columns."""
+        """The ridge, time or number of steps that was asked for, at which `total` and `chi` are."""
         return self.training.get(self.tuned, self.ridge)
 
     def _as_given(self) -> str:
@@ -107,7 +107,7 @@ class Plan:
 
     @property
     def recommended_k(self) -> int:
-        """The same choice, once each K is tuned."""
+        """The K that `best_k` would choose once each K is tuned."""
         return self._best_resolved("tuned_")
 
     def estimator(self, k: int | None = None, **changes: Any) -> "RandomFeatureEnsemble":
@@ -143,6 +143,7 @@ class Plan:
 
     @property
     def best_ridge(self) -> pd.Series:
+        """The best ridge for each K."""
         return self.table.best_ridge
 
     @property

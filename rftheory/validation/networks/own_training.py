@@ -69,7 +69,7 @@ class TrainingArguments(TrainingSettings):
     client: SkipValidation[Any] = None
     """A `distributed.Client`, whose workers then do the training. It needs `out`."""
     unchanged: Flag = False
-    """Reuse the members in `out` without retraining any, on your word that nothing was edited."""
+    """Reuse the members in `out` without retraining any to check that nothing was edited."""
 
 
 class TrainingStudy(OwnCodeStudy):

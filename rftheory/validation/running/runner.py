@@ -152,7 +152,7 @@ def run_study(
     seconds, the run ends with a `ConnectionError`, ready to resume.
 
     If a function of yours trains the members, some stored ones are first trained again, and the run
-    is refused if they differ. `unchanged=True` skips that, on your word that nothing was edited.
+    is refused if they differ. If nothing was edited, `unchanged=True` skips that check.
     """
     study, destination = _placed(study, out)
     folder = folder_of(destination)

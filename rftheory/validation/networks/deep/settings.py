@@ -137,4 +137,4 @@ class DeepSplitArguments(DeepSettings):
     out: SkipValidation[str | os.PathLike[str] | None] = None
     """A .nc file. With one, the run keeps its result, predictions and checkpoints, and resumes."""
     unchanged: Flag = False
-    """Reuse the members in `out` without retraining any, on your word that `model` is the same."""
+    """Reuse the members in `out` without retraining any to check that `model` is the same."""
