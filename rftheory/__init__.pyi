@@ -22,6 +22,7 @@ from .api.gaussian import phase as phase
 from .api.gaussian import phase_map as phase_map
 from .api.gaussian import risk as risk
 from .api.gaussian import sign_changes as sign_changes
+from .api.gaussian import state as state
 from .api.gaussian import tuned_advantage as tuned_advantage
 from .api.mixtures import mixture_model as mixture_model
 from .api.networks import network_limit as network_limit
@@ -42,6 +43,7 @@ from .core.results import Classification as Classification
 from .core.results import Mixture as Mixture
 from .core.results import Risk as Risk
 from .core.results import StandardError as StandardError
+from .core.results import State as State
 from .core.results import TrainedRisk as TrainedRisk
 from .core.training import SGD as SGD
 from .data import Data as Data

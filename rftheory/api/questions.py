@@ -79,6 +79,15 @@ QUESTIONS = (
         kinds=("anova",), positional=_OF_ONE, fields=results.Anova.field_names(),
     ),
     Question(
+        "state", analysis.evaluate, results.State,
+        """A member's effective ridge κ and degrees of freedom, and how far two members disagree.
+
+        At depth, κ is the first layer's and df is the readout's. With a `time`, df and df₂ sum the
+        learned share of each mode and its square, and κ is that of the ridge fit with the same df.
+        `phase_map` gives them too, when its `fields` name them.""",
+        kinds=("state", "kappa"), positional=_OF_ONE, fields=results.State.field_names(),
+    ),
+    Question(
         "classification", analysis.evaluate, results.Classification,
         """The errors of K random-feature classifiers that share a budget, on two balanced classes.
 
@@ -91,9 +100,10 @@ QUESTIONS = (
         "mixture", analysis.evaluate, results.Mixture,
         """The test error of a weighted average of members with their own widths and ridges.
 
-        The last axis of the width, `ridge`, `time` and `weights` lists the members, which have the
-        same rows and independent features. Their other axes broadcast with the other arguments.
-        Traced weights are scaled to sum to one.""",
+        The last axis of the width, `ridge`, `time` and `weights` lists the members, which have
+        independent features. Their other axes broadcast with the other arguments. `subsample`,
+        `bootstrap` and `split_data` apply to every member. Traced weights are scaled to sum to
+        one.""",
         kinds=("mixture", "terms"), positional={"ridge": ..., "weights": None},
     ),
     Question(

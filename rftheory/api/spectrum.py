@@ -37,6 +37,7 @@ _INTERNAL = (
     "moments",
     "row_sums",
     "scatter",
+    "shift",
 )
 
 
@@ -52,6 +53,8 @@ class Spectrum(Modes, SpectrumQuestions):
         multiplicity: How many times each eigenvalue occurs.
         tail_trace: The sum of infinitely many further eigenvalues, each vanishingly small.
         unlearnable_power: The target's power on that tail, or on no mode at all.
+        test_eigenvalues: Each mode's eigenvalue on test inputs, if those are shifted. The target
+            function, the tail and the unlearnable power stay as they are.
     """
 
     def save(self, path: str | os.PathLike[str]) -> None:

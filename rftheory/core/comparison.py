@@ -41,7 +41,8 @@ class Program:
 
     @classmethod
     def of(cls, model: Model, fields: tuple[str, ...], variant: Mapping[str, Any]) -> "Program":
-        axes = tuple([len(model.outputs[n].axes) if n in model.outputs else 0 for n in fields])
+        declared = model.outputs | model.extras
+        axes = tuple([len(declared[n].axes) if n in declared else 0 for n in fields])
         return cls(
             model.kernel, model.single, model.gain_and_cost, model.objective, fields,
             (*variant.items(),), (*model.design.items(),),

@@ -65,8 +65,11 @@ def _run(setting: Setting, fields: tuple[str, ...], slope_by: str | None = None)
     if setting.size > MOST_SMALL:
         limits.check_time(setting.size, model.seconds(setting))
     if not setting.is_plain and setting.size < LEAST_TILED:
-        # One program then serves every combination of a design's keywords.
-        inputs = dict(sorted((model.design | inputs).items()))
+        # One program then serves every combination of a design's cheap keywords.
+        cheap = {
+            n: value for n, value in model.design.items() if not model.parameters[n].is_optional
+        }
+        inputs = dict(sorted((cheap | inputs).items()))
     program = Program.of(model, fields, model.variant(setting, fields, is_traced=False))
     compiled = _on_host(program, (*inputs,), slope_by)
     constants = () if model.constants is None else (model.constants,)

@@ -162,8 +162,13 @@ PARAMETERS = {parameter.name: parameter for parameter in (
     Parameter("k", _MEMBERS, 1, "K", "members K", "The number of members K."),
     Parameter(
         "subsample", domains.SHARE, 1, r"\varphi", "share of the rows φ",
-        "φ: each member trains on its own random φN of the rows, drawn without replacement.",
-        of_design=True,
+        "φ: each member trains on its own random φN of the rows. They are drawn without "
+        "replacement, unless `bootstrap` is true.", of_design=True,
+    ),
+    Parameter(
+        "bootstrap", domains.FLAG, False, "", "bootstrap",
+        "If true, each member draws its φN rows with replacement, as scikit-learn's bagging does.",
+        of_design=True, is_optional=True,
     ),
     Parameter(
         "split_data", domains.FLAG, False, "", "split data",
@@ -248,6 +253,10 @@ OUTPUTS = {output.name: output for output in (
     Output("noise_from_batches", label="the part of that which label noise drives"),
     Output("largest_rate", label="largest stable rate"),
     Output("member_width", "p", "a member's width, in the unit of the budget"),
+    Output("kappa", r"\kappa", "effective ridge κ"),
+    Output("df", r"\mathrm{df}", "degrees of freedom"),
+    Output("df2", r"\mathrm{df}_2", "second degrees of freedom"),
+    Output("disagreement", label="disagreement of two members"),
     Output("total_se", label="standard error of the test error"),
     Output("chi_se", label="standard error of χ"),
 )}  # fmt: skip
@@ -283,6 +292,7 @@ CLASSIFIER_PARAMETERS = (
 
 DESIGN = ("subsample", "split_data", "shared_features")
 LAYERS = ("depth", "shared_layers")
+STATE = ("kappa", "df", "df2", "disagreement")
 STEPS = ("rate", "iterations", "batch_size", "momentum", "readout_variance")
 # Adlam and Pennington's parts of the variance. Their names are too common to stand in `OUTPUTS`.
 ANOVA = (

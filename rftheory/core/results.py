@@ -114,6 +114,22 @@ class Classification(Record, Generic[Value]):
     train_error: Value
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False, eq=False)
+class State(Record, Generic[Value]):
+    """One member: its width, its effective ridge κ, df = Σ η/(η + κ) and df₂ = Σ η²/(η + κ)².
+
+    For Gaussian inputs these three are in units of D, as Dκ, df/D and df₂/D. `disagreement` is the
+    mean squared difference of two members' outputs on test inputs.
+    """
+
+    member_width: Value
+    kappa: Value
+    df: Value
+    df2: Value
+    disagreement: Value
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class StandardError(Risk[Value]):
     """The standard error of each field of a predicted `Risk`, and of χ."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from rftheory.core.parameters import ANOVA, STEPS
+from rftheory.core.parameters import ANOVA, STATE, STEPS
 from rftheory.core.spelling import argument
 
 
@@ -18,28 +18,43 @@ class Kind(NamedTuple):
 KINDS = {
     "gaussian": Kind("source", "the limit of Gaussian inputs"),
     "spectrum": Kind("source", "a given spectrum"),
+    "shifted": Kind("source", "shifted test inputs"),
     "data": Kind("source", "a data set's spectrum"),
     "depth": Kind("source", "further layers", ("depth",)),
     "shared_layers": Kind("budget", "shared layers", ("shared_layers",)),
     "shared_features": Kind("budget", "shared features", ("shared_features",)),
     "mixture": Kind("budget", "a mixture"),
     "subsample": Kind("rows", "a subsample", ("subsample",)),
+    "bootstrap": Kind("rows", "the bootstrap", ("bootstrap",)),
     "split_data": Kind("rows", "a partition of the rows", ("split_data",)),
     "time": Kind("readout", "gradient flow", ("time",)),
     "training": Kind("readout", "SGD", ("training", *STEPS)),
     "loss": Kind("readout", "a classifier's loss", ("loss",)),
     "terms": Kind("question", "the four terms", ("samp", "init", "noise", "total", "train")),
     "anova": Kind("question", "the symmetric decomposition", tuple(part.name for part in ANOVA)),
+    "state": Kind("question", "df, df₂ and the disagreement", STATE[1:]),
+    "kappa": Kind("question", "the effective ridge κ", STATE[:1]),
     "classes": Kind("question", "the error on a data set's classes", ("error",)),
 }
 KIND_OF = {name: key for key, kind in KINDS.items() for name in kind.names}
 
-_DESIGNS = ("shared_features", "shared_layers", "subsample", "split_data")
+_SHARED = ("shared_features", "shared_layers")
+_DESIGNS = (*_SHARED, "subsample", "bootstrap", "split_data")
 NO_THEORY: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("training", ("gaussian",), "A rate and a batch need a finite D, as in Spectrum.gaussian."),
     ("training", ("time",), "Each says how the readout is trained, so give only one."),
     ("training", ("mixture",), "The noise of batches is derived for equal members. Use a time."),
     ("training", ("anova",), "The batches are a further source of variance. Use risk, or a time."),
+    (
+        "training", ("bootstrap",),
+        "The row that is drawn most often sets the stable rate, and in the limit no row is. Use a "
+        "time, or a subsample.",
+    ),
+    (
+        "training", ("kappa",),
+        "Steps can overshoot, and then no ridge learns as much. Ask a map for df, df2 and "
+        "disagreement, or use a time.",
+    ),
     (
         "data", ("depth", "shared_layers"),
         "The chain of layers needs inputs of many dimensions and nearly equal norms. Measure it "
@@ -49,7 +64,10 @@ NO_THEORY: tuple[tuple[str, tuple[str, ...], str], ...] = (
         "shared_features", ("depth", "shared_layers"),
         "At depth, members have whole layers in common. Use shared_layers.",
     ),
-    ("split_data", ("subsample",), "Each says how a member gets its rows, so choose one of them."),
+    (
+        "split_data", ("subsample", "bootstrap"),
+        "Each says how a member gets its rows, so choose one of them.",
+    ),
     ("loss", ("time", "training"), "Classifiers are fitted to convergence."),
     (
         "loss", (*_DESIGNS, "mixture"),
@@ -60,27 +78,34 @@ NO_THEORY: tuple[tuple[str, tuple[str, ...], str], ...] = (
         "A rate of errors is not a sum of variances. Use classification or advantage.",
     ),
     (
+        "loss", ("state", "kappa"),
+        "They describe a regression. A classifier's map has reach and own_variance in their place.",
+    ),
+    (
+        "loss", ("shifted",),
+        "The equations give a classifier's margins on inputs like its training ones.",
+    ),
+    (
         "loss", ("data",),
         "The labels must be the signs of a Gaussian target. For a data set's own classes, use "
         "classification_error.",
     ),
     (
-        "mixture", _DESIGNS,
-        "Its members have all the rows and features of their own. For other overlaps, derive an "
-        "Ensemble.",
+        "mixture", _SHARED,
+        "Its members have features of their own. For other overlaps, derive an Ensemble.",
     ),
     (
         "classes", ("depth", "time", "training", "loss", "mixture", *_DESIGNS),
         "It is read from ridge fits of equal members to all the rows.",
     ),
     (
-        "classes", ("gaussian", "spectrum"),
+        "classes", ("gaussian", "spectrum", "shifted"),
         "Only a spectrum from from_data or from_kernel knows the classes. Use classification.",
     ),
 )  # fmt: skip
 REASONS = {(one, other): reason for one, others, reason in NO_THEORY for other in others}
 # These may both be axes of a map, so only a cell that has both is refused.
-_BY_CELL = {("split_data", "subsample")}
+_BY_CELL = {("split_data", "subsample"), ("split_data", "bootstrap")}
 
 
 def refusal(kinds: Collection[str], but_by_cell: bool = False) -> str | None:

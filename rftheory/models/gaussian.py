@@ -11,7 +11,7 @@ from rftheory.core.batching import LEAST_TILED
 from rftheory.core.model import Setting
 from rftheory.core.parameters import PARAMETERS
 from rftheory.core.results import Floats
-from rftheory.models.readouts import MarginLoss
+from rftheory.models.readouts import MarginLoss, common_name
 from rftheory.models.sources import Extent, Source
 from rftheory.models.theory import theory
 from rftheory.solvers.sources.gaussian import OfCells
@@ -60,6 +60,9 @@ class GaussianInputs(Source):
         return setting.arrays["signal"] ** 2 + setting.arrays["nonlinear"] ** 2
 
     def in_range(self, setting: Setting, extent: Callable[[], Extent | None]) -> None:
+        is_by_rows = any(common_name(name) == "p_over_n" for name in setting.arrays)
+        if is_by_rows and np.isinf(setting.arrays.get("n_over_d", 1)).any():
+            raise ValueError("with n_over_d=inf, P/N does not fix the width; give p_over_d instead")
         if "mu_ratio" in setting.arrays and _is_even(setting):
             raise ValueError(NO_RATIO)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,7 +10,16 @@ import numpy as np
 
 from rftheory.core import checks, domains
 from rftheory.core.model import Setting
-from rftheory.core.parameters import DESIGN, LAYERS, OUTPUTS, PARAMETERS, Choice, Output, Parameter
+from rftheory.core.parameters import (
+    DESIGN,
+    LAYERS,
+    OUTPUTS,
+    PARAMETERS,
+    STATE,
+    Choice,
+    Output,
+    Parameter,
+)
 from rftheory.core.results import Floats
 from rftheory.models import combinations
 from rftheory.models.readouts import common_name
@@ -19,6 +28,7 @@ from rftheory.solvers.budgets import budget_of
 from rftheory.solvers.rows import Rows
 
 MOST_MEMBERS = 100
+ROWS = ("subsample", "bootstrap", "split_data")
 _LEAST_SIZE = 1e-15
 _WEIGHT = Parameter(
     "weight", domains.REAL, 1, "v", "weight v", "The weights are scaled to sum to one."
@@ -32,7 +42,9 @@ def member_sizes(
     cells = {"k": np.ones(()), **setting.arrays, **setting.numbers, **changes}
     with np.errstate(invalid="ignore"):
         width = budget_of(cells, source.input_dim).width(budget)
-    return np.where(np.isinf(budget), np.inf, width), np.asarray(Rows.of(cells).size(samples))
+    return np.where(np.isinf(budget), np.inf, width), np.asarray(
+        Rows.of(cells, cells["k"]).size(samples)
+    )
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class Members:
     """Its key in the table of combinations."""
     name: ClassVar[str] = ""
     outputs: ClassVar[tuple[Output, ...]] = ()
-    extras: ClassVar[tuple[Output, ...]] = (OUTPUTS["member_width"],)
+    extras: ClassVar[tuple[Output, ...]] = tuple(OUTPUTS[name] for name in ("member_width", *STATE))
     choices: ClassVar[tuple[Choice, ...]] = (checks.SPLIT,)
     needs: ClassVar[tuple[Need, ...]] = ()
     overrides: ClassVar[dict[str, Any]] = {}
@@ -53,15 +65,20 @@ class Members:
         return 1
 
     def parameters(self, source: Source) -> list[Parameter]:
-        own = (PARAMETERS[name] for name in ("ridge", "k", *DESIGN, *LAYERS, "time"))
+        own = (
+            PARAMETERS[name]
+            for name in dict.fromkeys(("ridge", "k", *DESIGN, *ROWS, *LAYERS, "time"))
+        )
         return [*source.sizes, *own, *source.target]
 
     def in_range(self, setting: Setting) -> None:
         arrays = setting.arrays
         if "split_data" not in arrays:
             return
-        if np.any((arrays["split_data"] > 0) & (arrays.get("subsample", 1) < 1)):
-            combinations.check(["split_data", "subsample"])
+        for name in ("subsample", "bootstrap"):
+            is_asked = arrays.get(name, neutral := PARAMETERS[name].default) != neutral
+            if np.any((arrays["split_data"] > 0) & is_asked):
+                combinations.check(["split_data", name])
         if np.any((arrays["split_data"] > 0) & np.isinf(arrays.get("k", 1))):
             raise ValueError(
                 "split_data leaves no rows for infinitely many members; use a finite k"
@@ -87,7 +104,8 @@ class Members:
             return np.stack([rows / width, source.rank / width, source.rank / rows])
 
         places = [] if name in DESIGN else _where_one(name, partial(ratios, True))
-        solve = _bisected if "depth" in setting.arrays else partial(_where_one, name)
+        is_linear = setting.arrays.keys().isdisjoint(["depth", "bootstrap"])
+        solve = partial(_where_one, name) if is_linear else _bisected
         return places + solve(partial(ratios, False))
 
 
@@ -101,7 +119,7 @@ def _where_one(name: str, ratios: Callable[[Any], Floats]) -> list[Floats]:
 
 
 def _bisected(ratios: Callable[[Any], Floats]) -> list[Floats]:
-    """At depth a member's width is not linear in the budget, but each ratio is monotonic."""
+    """At depth or with the bootstrap the sizes are not linear, but each ratio is monotonic."""
     places, at_low = [], ratios(_LEAST_SIZE) > 1
     for index in np.flatnonzero(
         (at_low != (ratios(1 / _LEAST_SIZE) > 1)).reshape(3, -1).any(axis=1)
@@ -124,7 +142,11 @@ class Mixture(Members):
     """The way in which each member's width is given."""
 
     kind = name = "mixture"
-    extras, choices, needs = (), (), ("modes",)
+    choices, needs = (), ("modes",)
+    extras = (
+        *(replace(OUTPUTS[name], axes=("member",)) for name in STATE[:3]),
+        replace(OUTPUTS["disagreement"], axes=("member", "other")),
+    )
     outputs = (
         Output("weights", label="weight", signed=True, axes=("member",)),
         Output("error_products", label="product of errors", signed=True, axes=("member", "other")),
@@ -157,9 +179,10 @@ class Mixture(Members):
 
     @staticmethod
     def shared(source: Source) -> list[Parameter]:
-        return [source.sizes[-1], PARAMETERS["depth"], *source.target]
+        return [source.sizes[-1], *(PARAMETERS[name] for name in (*ROWS, "depth")), *source.target]
 
     def in_range(self, setting: Setting) -> None:
+        super().in_range(setting)
         weights = _each(setting, "weight")
         if len(weights) == self.count and np.any(sum(weights) == 0):
             raise ValueError("the weights sum to zero, so they cannot be scaled to one; change one")
@@ -168,7 +191,8 @@ class Mixture(Members):
         widths, ridges = _each(setting, "width"), _each(setting, "ridge")
         if not widths or "samples" not in setting.arrays:
             return None
-        samples, *listed = np.broadcast_arrays(setting.arrays["samples"], *widths, *ridges)
+        rows = Rows.of(setting.arrays, self.count).size(setting.arrays["samples"])
+        samples, *listed = np.broadcast_arrays(rows, *widths, *ridges)
         width, ridge = np.split(np.stack(listed), [len(widths)])
         is_whole = len(widths) == len(ridges) == self.count
         return Extent(np.minimum(width, samples), width, samples, ridge if is_whole else None)

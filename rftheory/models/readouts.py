@@ -30,6 +30,16 @@ def common_name(name: str) -> str:
     return head if number.isdigit() else name
 
 
+def endless(parameters: list[Parameter], *names: str) -> list[Parameter]:
+    """Those of these names may then be infinite."""
+    return [
+        replace(entry, domain=replace(entry.domain, meaning="positive", allows_infinity=True))
+        if entry.name in names
+        else entry
+        for entry in parameters
+    ]
+
+
 @dataclass(frozen=True)
 class Readout:
     """Ridge regression. The other readouts say how they differ from it."""
@@ -48,13 +58,8 @@ class Readout:
     """The attributes of `Model` that it decides."""
 
     def arranged(self, parameters: list[Parameter]) -> list[Parameter]:
-        """The other parts' parameters, with its own. Here a budget may be infinite."""
-        return [
-            replace(entry, domain=replace(entry.domain, meaning="positive", allows_infinity=True))
-            if entry.name in ("p_over_n", "p_over_d", "width")
-            else entry
-            for entry in parameters
-        ]
+        """The other parts' parameters, with its own. Here a budget and the rows may be infinite."""
+        return endless(parameters, "p_over_n", "p_over_d", "width", "n_over_d", "samples")
 
     def extras(self, source: Source) -> tuple[Output, ...]:
         return source.extras

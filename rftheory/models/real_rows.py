@@ -104,7 +104,7 @@ class RealRows(OfSpectrum):
         power = modes.total_power * ((1 + shift) ** 2 if modes.has_intercept else 1)
         numbers = (
             WIDTHS[len(sums.narrow) - 1], modes.rows, self.ridge_unit(), modes.outputs, power, rank,
-            0, shift, sums.majority or 1 / modes.outputs,
+            0, shift, sums.majority or 1 / modes.outputs, modes.trace,
         )  # fmt: skip
         fields: list[Any] = [
             *(splines.coefficients(v, (0, 1)) for v in (sums.odds, sums.sums, sums.spread)),

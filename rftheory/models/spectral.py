@@ -16,7 +16,7 @@ from rftheory.models.readouts import with_stopping
 from rftheory.models.sources import Extent, Need, Source
 from rftheory.solvers.sources import table
 from rftheory.spectra import cautions, tabulation, uncertainty
-from rftheory.spectra.modes import Modes
+from rftheory.spectra.modes import SMALLEST, Modes
 
 
 class OfSpectrum(Source):
@@ -27,12 +27,13 @@ class OfSpectrum(Source):
     method = "plain spectrum"
 
     def __init__(self, modes: Modes) -> None:
-        self.modes, self.kind = modes, "spectrum" if modes.rows is None else "data"
+        given = "spectrum" if modes.test_eigenvalues is None else "shifted"
+        self.modes, self.kind = modes, given if modes.rows is None else "data"
         self.input_dim = modes.input_dim
         self._forms: dict[tuple[Any, bool], Any] = {}
         self.uncertain = () if modes.scatter is None else ("total", "chi")
         least = modes.eigenvalues[modes.eigenvalues > 0].min(initial=modes.trace) / modes.trace
-        self.search_decades = (math.floor(math.log10(max(least, tabulation.SMALLEST))) - 12, 10)
+        self.search_decades = (math.floor(math.log10(max(least, SMALLEST))) - 12, 10)
 
     @cached_property
     def _table(self) -> table.Table:
@@ -83,14 +84,23 @@ class OfSpectrum(Source):
     def scale(self, name: str, setting: Setting) -> Floats | float:
         if name == "rate":
             return self.modes.outputs / (self.modes.trace * setting.arrays["width"])
-        other_size = {"width": "samples", "samples": "width"}.get(name, "")
-        return setting.arrays.get(other_size, super().scale(name, setting))
+        other = setting.arrays.get({"width": "samples", "samples": "width"}.get(name, ""))
+        if other is None:
+            return super().scale(name, setting)
+        return np.where(np.isinf(other), self.rank, other)
 
     def target_power(self, setting: Setting) -> Floats | float:
         return self.modes.total_power
 
     def in_range(self, setting: Setting, extent: Callable[[], Extent | None]) -> None:
-        if self.modes.rows is not None and (asked := extent()):
+        if self.modes.rows is None:
+            return
+        if np.isinf(setting.arrays.get("samples", 1)).any():
+            raise ValueError(
+                f"{self.modes.rows:,} rows cannot tell what infinitely many would give; use a "
+                "finite number of samples, or a given Spectrum"
+            )
+        if asked := extent():
             cautions.check_range(self.modes.rows, asked.usable)
 
     def check_signs(self, setting: Setting | None) -> None:
@@ -132,7 +142,8 @@ class OfSpectrum(Source):
             return low, np.maximum(np.floor(arrays["width"]), 1)
         if name in ("width", "samples") and "k" in arrays:
             fewest = arrays["k"] if name == "width" and setting.numbers["split"] else 1.0
-            return fewest, np.where(self.scale(name, setting) > rows, rows, high)
+            most = high if name == "width" else PARAMETERS[name].domain.largest
+            return fewest, np.where(self.scale(name, setting) > rows, rows, most)
         return low, high
 
     def standard_errors(self, setting: Setting, baseline: Setting) -> dict[str, Floats]:

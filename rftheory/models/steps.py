@@ -13,7 +13,7 @@ from rftheory.core.parameters import PARAMETERS, STEPS, Output, Parameter
 from rftheory.core.results import Floats, TrainedRisk
 from rftheory.core.rows import ROW_LENGTHS, Rows
 from rftheory.models.members import member_sizes
-from rftheory.models.readouts import Readout, Solver, with_stopping
+from rftheory.models.readouts import Readout, Solver, endless, with_stopping
 from rftheory.models.sources import Source
 from rftheory.solvers.numerics import contours
 from rftheory.solvers.readouts import steps
@@ -31,7 +31,7 @@ class Steps(Readout):
     overrides: ClassVar[dict[str, Any]] = {"rounding": 1e-8, "along": "iterations"}
 
     def arranged(self, parameters: list[Parameter]) -> list[Parameter]:
-        return [*parameters, *(PARAMETERS[name] for name in STEPS)]
+        return [*endless(parameters, "samples"), *(PARAMETERS[name] for name in STEPS)]
 
     def extras(self, source: Source) -> tuple[Output, ...]:
         return ()

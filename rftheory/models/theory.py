@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from rftheory.core.model import Model, Setting
-from rftheory.core.parameters import MOST_LAYERS
+from rftheory.core.parameters import MOST_LAYERS, STATE
 from rftheory.core.results import Floats
 from rftheory.models import best_ridge, combinations, layers
 from rftheory.models.combinations import KIND_OF
@@ -57,7 +57,9 @@ class Theory(Model):
             objective=readout.objective,
             choices=[*readout.choices, *source.choices, *members.choices],
             constants=source.constants(needs),
-            extras=[*readout.extras(source), *members.extras],
+            extras=[
+                e for e in (*readout.extras(source), *members.extras) if not self._refusal(e.name)
+            ],
             gain_and_cost=equal.gain_and_cost if by_pairs else None,
         )
         self._is_plain_ridge = is_equal and readout == RIDGE and not is_deep
@@ -125,9 +127,8 @@ class Theory(Model):
     def variant(self, setting: Setting, fields: Collection[str], is_traced: bool) -> dict[str, Any]:
         source = self.source.solver(setting if self._is_plain_ridge and not is_traced else None)
         source = layers.solver(source, setting, is_traced) if "depth" in self.options else source
-        return {
-            "variant": Kernel(source, self.readout.tuned(self.source, setting, fields, is_traced))
-        }
+        readout = self.readout.tuned(self.source, setting, fields, is_traced)
+        return {"variant": Kernel(source, readout, with_state=not {*STATE}.isdisjoint(fields))}
 
     def in_range(self, setting: Setting, compares: bool) -> None:
         self.members.in_range(setting)

@@ -7,16 +7,18 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from rftheory.solvers.budgets import Budget, budget_of
-from rftheory.solvers.numerics.arrays import mixing_real_and_complex, or_one
+from rftheory.solvers.numerics.arrays import mixing_real_and_complex, or_one, repeated
 from rftheory.solvers.numerics.exact import Exact
+from rftheory.solvers.pairs.products import Pair
 from rftheory.solvers.rows import Rows
 from rftheory.solvers.sources.protocol import Cells, Source
 
 Fields = dict[str, Any]
-_ENDLESS_BUDGET = 1e35
+_ENDLESS_BUDGET, _ENDLESS_ROWS = 1e35, 1e60
+_FROM_ROWS = ("samp", "noise", "x", "px", "x_noise", "px_noise")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Setup:
     source_of: Callable[[Cells, Any], Source]
     constants: Any
     cells: Cells
+    with_state: bool = False
+    """Whether κ, df, df₂ and the disagreement are wanted."""
 
     @cached_property
     def source(self) -> Source:
@@ -42,7 +46,13 @@ class Setup:
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows.of(self.cells)
+        return Rows.of(
+            self.cells, float(self._listed_members) if self.is_mixture else self.cells["k"]
+        )
+
+    @property
+    def _listed_members(self) -> int:
+        return sum(key.startswith("ridge_") for key in self.cells)
 
     @property
     def is_mixture(self) -> bool:
@@ -57,8 +67,7 @@ class Setup:
         """A parameter of the members. Those of a mixture lie along a further last axis."""
         if not self.is_mixture:
             return self.cells[name]
-        count = sum(key.startswith("ridge_") for key in self.cells)
-        values = (self.cells.get(f"{name}_{number + 1}", default) for number in range(count))
+        values = (self.cells.get(f"{name}_{n + 1}", default) for n in range(self._listed_members))
         return jnp.stack(jnp.broadcast_arrays(self.cells["ridge_1"], *values)[1:], axis=-1)  # type: ignore[arg-type]
 
     def with_listed(self, name: str, values: Array) -> "Setup":
@@ -74,12 +83,25 @@ class Setup:
     def sizes(self) -> tuple[Exact, Exact]:
         """Each member's width and rows, in the source's unit."""
         source, given = self.source, self.listed("width")
+        rows = self.rows.size(Exact(self.cells["samples"]))
         if self.is_mixture:
-            return source.counted(given), Exact(
-                jnp.broadcast_to(self.cells["samples"][..., None], given.shape)
-            )
-        budget = jax.tree.map(Exact, self.budget)
-        return budget.width(source.counted(given)), self.rows.size(Exact(self.cells["samples"]))
+            return source.counted(given), jax.tree.map(lambda size: repeated(size, given), rows)
+        return jax.tree.map(Exact, self.budget).width(source.counted(given)), rows
+
+    def pair(self, ridge: Array) -> Pair:
+        """A member with one like it, or the matrix of a mixture's pairs, at real ridges."""
+        return self.source.pair(*self.sizes(), self.equal_ridge(ridge), self.is_mixture)
+
+    def equal_ridge(self, ridge: Array) -> Array:
+        """The real ridge at which a member's rows, with equal weights, have its fixed point."""
+        if self.rows.weights is None:
+            return ridge
+        still = replace(self, cells=lax.stop_gradient(self.cells))
+        return self.rows.weights.equal_ridge(ridge, self._residual, still._residual)
+
+    def _residual(self, ridge: Array) -> Array:
+        pair = self.source.pair(*self.sizes(), ridge)
+        return pair.b / pair.rows
 
     def member_width(self) -> Array:
         """In the unit in which the budget was given."""
@@ -104,6 +126,11 @@ class Setup:
             **{name: jnp.where(is_endless, v, self.cells[name]) for name, v in changes.items()}
         )
 
+    def without_traces_of_rows(self, fields: Fields) -> Fields:
+        """The variances that infinitely many rows remove are exactly zero."""
+        is_endless = self.cells["samples"] == _ENDLESS_ROWS
+        return fields | {name: jnp.where(is_endless, 0.0, fields[name]) for name in _FROM_ROWS}
+
     def in_each_cell(self, function: Callable[["Setup"], Any], batch: int | None = None) -> Any:
         """For a function of one cell's numbers. The cells go all at once, or in batches."""
         shape, flat = self.cells["samples"].shape, jax.tree.map(jnp.ravel, dict(self.cells))
@@ -125,13 +152,17 @@ class Kernel:
 
     source: Callable[[Cells, Any], Source]
     readout: Callable[[Setup], Fields]
+    with_state: bool = True
 
     def __call__(
         self, *, constants: Any = None, variant: "Kernel | None" = None, **inputs: Array
     ) -> Fields:
         """A `variant` has the same parts, set up for one call's arguments."""
-        parts = variant or self
-        setup = Setup(parts.source, constants, _under_common_names(inputs))
+        parts, cells = variant or self, _under_common_names(inputs)
+        # Infinitely many rows are so many that the rest is far below rounding.
+        setup = Setup(parts.source, constants, cells, parts.with_state).with_cells(
+            samples=jnp.minimum(cells["samples"], _ENDLESS_ROWS)
+        )
         widths = {} if setup.is_mixture else {"member_width": setup.member_width()}
         return parts.readout(setup) | widths
 

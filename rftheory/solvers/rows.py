@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rftheory.solvers import generated
+from rftheory.solvers.bootstrap import Weights
 
 
 class Overlap(NamedTuple):
@@ -15,22 +16,34 @@ class Overlap(NamedTuple):
     own_train_ratio: Array
     train_ratio: Array
     """The product of residuals over that of errors, for a member with itself and with another."""
+    covariance: Array | None = None
+    """What unequal weights add to a member's overlap with itself."""
 
 
 class Rows(NamedTuple):
-    """A random `subsample`, or one of the `parts` of a partition. With neither, all the rows."""
+    """A random `subsample`, or one of the `parts` of a partition. With neither, all the rows.
+
+    A subsample that is drawn with replacement counts as its distinct rows, which have `weights`.
+    """
 
     subsample: Any = None
     parts: Any = None
     is_partition: Any = None
+    weights: Weights | None = None
 
     @classmethod
-    def of(cls, cells: Mapping[str, Any]) -> "Rows":
-        if "split_data" not in cells:
-            return cls(cells.get("subsample"))
-        is_partition = cells["split_data"] > 0
-        parts = cells["k"].__array_namespace__().where(is_partition, cells["k"], 1.0)
-        return cls(cells.get("subsample"), parts, is_partition)
+    def of(cls, cells: Mapping[str, Any], members: Any) -> "Rows":
+        rows = cls(cells.get("subsample"))
+        if "split_data" in cells:
+            is_partition = cells["split_data"] > 0
+            parts = is_partition.__array_namespace__().where(is_partition, members, 1.0)
+            rows = rows._replace(parts=parts, is_partition=is_partition)
+        if "bootstrap" in cells:
+            arrays, is_bootstrap = cells["bootstrap"].__array_namespace__(), cells["bootstrap"] > 0
+            drawn = cells.get("subsample", arrays.ones_like(cells["bootstrap"]))
+            distinct = arrays.where(is_bootstrap, -arrays.expm1(-drawn), drawn)
+            rows = rows._replace(subsample=distinct, weights=Weights(drawn, is_bootstrap))
+        return rows
 
     @property
     def are_all(self) -> bool:
@@ -50,4 +63,10 @@ class Rows(NamedTuple):
         parts, share = (1.0 if value is None else value for value in (self.parts, self.subsample))
         dealt = generated.pair.split_rows(parts, residual_a, residual_b)
         drawn = generated.pair.drawn_rows(share, residual_a, residual_b)
-        return Overlap(*map(self.either, dealt, drawn))
+        overlap = Overlap(*map(self.either, dealt, drawn))
+        if self.weights is None:
+            return overlap
+        covariance = self.weights.covariance(residual_a, residual_b)
+        (gain,) = generated.pair.bootstrap_train_gain(share, residual_a, residual_b, covariance)
+        own_ratio = overlap.own_train_ratio + gain
+        return overlap._replace(own_train_ratio=own_ratio, covariance=covariance)

@@ -23,7 +23,9 @@ from rftheory.spectra.samples import DEFAULT_ROWS, Sample
 from rftheory.spectra.sampling import Scatter
 
 MOST_MODES = 1_000_000
-_SMALLEST, _LARGEST = 1e-60, 1e60
+SMALLEST = 1e-60
+"""An eigenvalue or a tail below this share of the trace counts as zero."""
+_LARGEST, _MOST_SHIFT = 1e60, 1e30
 
 
 class Modes:
@@ -37,6 +39,7 @@ class Modes:
         multiplicity: ArrayLike = 1,
         tail_trace: float = 0,
         unlearnable_power: float = 0,
+        test_eigenvalues: ArrayLike | None = None,
     ) -> None:
         self.eigenvalues = _per_mode("eigenvalues", eigenvalues)
         modes = len(self.eigenvalues)
@@ -48,11 +51,12 @@ class Modes:
         self.input_dim = checks.positive("input_dim", input_dim)
         self.tail_trace = _amount("tail_trace", tail_trace)
         self.unlearnable_power = _amount("unlearnable_power", unlearnable_power)
-        if not _SMALLEST <= self.trace <= _LARGEST:
+        if not SMALLEST <= self.trace <= _LARGEST:
             raise ValueError(
                 f"eigenvalues and tail_trace sum to {exact(self.trace)}; the kernel's trace must "
-                f"be between {_SMALLEST:g} and {_LARGEST:g}"
+                f"be between {SMALLEST:g} and {_LARGEST:g}"
             )
+        self.test_eigenvalues = self._shifted(test_eigenvalues)
         self.rows: int | None = None
         """M, if the spectrum is that of M rows. It is then corrected for that sampling in use."""
         self.is_cut_off = False
@@ -73,6 +77,27 @@ class Modes:
         """The same rows' spectrum for models with an intercept, which `plan` uses."""
         self.cautions: tuple[str, ...] = ()
         """What `from_data` warned of."""
+
+    def _shifted(self, given: ArrayLike | None) -> Floats | None:
+        """Checked test eigenvalues, or None if they are the training ones."""
+        if given is None:
+            return None
+        tested = _per_mode("test_eigenvalues", given, len(self.eigenvalues))
+        seen = np.where(self.eigenvalues < SMALLEST * self.trace, 0, self.eigenvalues)
+        for index in np.flatnonzero((tested > _MOST_SHIFT * seen) & (tested != self.eigenvalues)):
+            raise ValueError(
+                f"test_eigenvalues[{index}] is over {_MOST_SHIFT:g} times eigenvalues[{index}], so "
+                "target_power cannot tell the target's coefficient there. Give that mode a small "
+                "eigenvalue η, and the power η·coefficient²"
+            )
+        return None if np.array_equal(tested, self.eigenvalues) else tested
+
+    @property
+    def shift(self) -> Floats:
+        """Each mode's test eigenvalue over its training one."""
+        tested = self.eigenvalues if self.test_eigenvalues is None else self.test_eigenvalues
+        is_seen = self.eigenvalues >= SMALLEST * self.trace
+        return np.divide(tested, self.eigenvalues, out=np.ones_like(tested), where=is_seen)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The table would no longer match.
@@ -107,6 +132,7 @@ class Modes:
     def gaussian(
         cls, input_dim: int, activation: ActivationLike = "relu", signal: ArrayLike = 1,
         nonlinear: float = 0, *, weight_variance: float = 1, variances: ArrayLike | None = None,
+        test_variances: ArrayLike | None = None,
     ) -> Self:  # fmt: skip
         """The paper's Gaussian inputs at a finite D, with the activation's mean as a further mode.
 
@@ -114,11 +140,15 @@ class Modes:
         largest stable rate of SGD. `weight_variance` is that of θ. The D inputs are independent,
         with these `variances`. `signal` is the norm of the target's coefficients, which are then
         equally large, or it lists them. With `depth`, every layer has this activation.
+
+        Test inputs have the `test_variances`, if those are given. Their sum must be that of
+        `variances`, unless the activation and the target are linear.
         """
         dimension = checks.whole_number("input_dim", input_dim, 10**15)
         variance = checks.positive("weight_variance", weight_variance)
-        spread, counts, squares = _by_variance(
-            dimension, 1 if variances is None else variances, signal
+        variances = 1 if variances is None else variances
+        spread, tested, counts, squares = _by_variance(
+            dimension, variances, variances if test_variances is None else test_variances, signal
         )
         typical = float(spread @ counts) / dimension
         resolved = resolution.resolve(activation)
@@ -126,10 +156,26 @@ class Modes:
             functions.at_scale(resolved, math.sqrt(variance * scale))
             for scale in (1, 1 if math.isclose(typical, 1) else typical)
         )
-        eigenvalues = [first.mu0**2, *(first.mu1**2 / dimension * (spread / typical))]
+        unlearnable = checks.nonnegative("nonlinear", nonlinear) ** 2
+        on_test = float(tested @ counts) / dimension
+        if (first.mu0 or first.mu_star or unlearnable) and not math.isclose(on_test, typical):
+            raise ValueError(
+                f"test_variances have the mean {on_test:.10g} and variances {typical:.10g}. A "
+                "nonlinear activation or target acts differently at another scale, so the theory "
+                "needs them equal; rescale test_variances"
+            )
+        if not first.mu1 and (spread != tested).any():
+            raise ValueError(
+                "this activation has μ₁ = 0, so its kernel has no modes for test_variances to "
+                "shift; use another"
+            )
+        eigenvalues, test_eigenvalues = (
+            [first.mu0**2, *(first.mu1**2 / dimension * (each / typical))]
+            for each in (spread, tested)
+        )
         spectrum = cls(
             eigenvalues, [0, *(squares * spread)], dimension, [1, *counts], first.mu_star**2,
-            checks.nonnegative("nonlinear", nonlinear) ** 2,
+            unlearnable, test_eigenvalues,
         )  # fmt: skip
         vars(spectrum)["moments"] = (abs(own.mu0), abs(own.mu1), own.mu_star)
         return spectrum
@@ -223,8 +269,8 @@ class Modes:
 
     @property
     def total_power(self) -> float:
-        """The error of predicting zero."""
-        return float(self.target_power.sum()) + self.unlearnable_power
+        """The error of predicting zero, on test inputs."""
+        return float((self.target_power * self.shift).sum()) + self.unlearnable_power
 
     def __repr__(self) -> str:
         origin = (
@@ -234,16 +280,18 @@ class Modes:
         )
         return (
             f"{type(self).__name__}({origin}, D = {self.input_dim:g}, trace {self.trace:.4g}, "
-            f"target power {self.total_power:.4g})"
+            f"target power {self.total_power:.4g}"
+            f"{'' if self.test_eigenvalues is None else ' on shifted test inputs'})"
         )
 
 
 def _by_variance(
-    dimension: int, variances: ArrayLike, signal: ArrayLike
-) -> tuple[Floats, Floats, Floats]:
-    """Each distinct variance, how many inputs have it, and their squared coefficients' sum."""
+    dimension: int, variances: ArrayLike, test_variances: ArrayLike, signal: ArrayLike
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each distinct pair of variances, how many inputs have it, and their squared coefficients."""
     listed = {
         "variances": checks.checked("variances", variances, domains.POSITIVE),
+        "test_variances": checks.checked("test_variances", test_variances, domains.NONNEGATIVE),
         "signal": checks.checked("signal", signal, domains.REAL if np.ndim(signal) else None),
     }  # fmt: skip
     for name, values in listed.items():
@@ -252,12 +300,13 @@ def _by_variance(
                 f"{name} must be one number, or one for each of the {dimension:,} inputs; got "
                 f"shape {values.shape}"
             )
-    spread, squares = listed["variances"], listed["signal"] ** 2
-    if not spread.ndim:
-        return spread[None], np.array([float(dimension)]), squares.sum()[None]
-    distinct, group, counts = np.unique(spread, return_inverse=True, return_counts=True)
-    sums = np.bincount(group, squares) if squares.ndim else squares * counts / dimension
-    return distinct, counts.astype(np.float64), sums.astype(np.float64)
+    both = np.stack(np.broadcast_arrays(listed["variances"], listed["test_variances"]))
+    squares = listed["signal"] ** 2
+    if both.ndim == 1:
+        return both[:1], both[1:], np.array([float(dimension)]), squares.sum()[None]
+    distinct, group, counts = np.unique(both, axis=1, return_inverse=True, return_counts=True)
+    sums = np.bincount(group.ravel(), squares) if squares.ndim else squares * counts / dimension
+    return distinct[0], distinct[1], counts.astype(np.float64), sums.astype(np.float64)
 
 
 def _amount(name: str, value: float) -> float:

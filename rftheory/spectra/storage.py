@@ -15,8 +15,9 @@ from rftheory.spectra.samples import Sample
 from rftheory.spectra.sampling import Scatter
 
 Kind = TypeVar("Kind", bound=Modes)
-FORMAT_VERSION = 3
-"""Version 2 adds `row_sums`, and 3 the intercept. A given spectrum is written as version 1."""
+FORMAT_VERSION = 4
+"""Version 2 adds `row_sums`, 3 the intercept, and 4 test eigenvalues. A file has the least
+version that holds it."""
 _GIVEN = (
     "eigenvalues", "target_power", "input_dim", "multiplicity", "tail_trace", "unlearnable_power",
 )  # fmt: skip
@@ -34,6 +35,8 @@ def _implied_moments(spectrum: Modes) -> tuple[float, float, float] | None:
 def _document(spectrum: Modes) -> dict[str, Any]:
     document: dict[str, Any] = {name: getattr(spectrum, name) for name in _GIVEN}
     document |= {"is_cut_off": True} if spectrum.is_cut_off else {}
+    if spectrum.test_eigenvalues is not None:
+        document["test_eigenvalues"] = spectrum.test_eigenvalues
     own, implied = spectrum.moments, _implied_moments(spectrum)
     if own != implied and not (own and implied and np.allclose(own, implied, 1e-12, 0)):
         document["moments"] = own
@@ -47,13 +50,13 @@ def _document(spectrum: Modes) -> dict[str, Any]:
 
 
 def to_text(spectrum: Modes) -> str:
-    version = 1 if spectrum.scatter is None else FORMAT_VERSION
+    version = 4 if spectrum.test_eigenvalues is not None else 1 if spectrum.scatter is None else 3
     document = {"format_version": version} | _document(spectrum)
     return json.dumps(document, default=np.ndarray.tolist)
 
 
 def _spectrum(kind: type[Kind], document: dict[str, Any]) -> Kind:
-    spectrum = kind(**{name: document[name] for name in _GIVEN})
+    spectrum = kind(*(document[name] for name in _GIVEN), document.get("test_eigenvalues"))
     vars(spectrum)["is_cut_off"] = bool(document.get("is_cut_off"))
     if moments := document.get("moments", _implied_moments(spectrum)):
         mu0, mu1, mu_star = map(float, moments)

@@ -14,10 +14,7 @@ from rftheory.solvers import generated
 from rftheory.solvers.sources import modes as kernel_modes
 from rftheory.solvers.sources.protocol import Hidden
 from rftheory.solvers.sources.table import NODES, PANELS, Table
-from rftheory.spectra.modes import Modes
-
-SMALLEST = 1e-60
-"""An eigenvalue or a tail below this share of the trace counts as zero."""
+from rftheory.spectra.modes import SMALLEST, Modes
 
 _CENTRES = 2.0 * np.arange(PANELS) + 1 - PANELS
 _OFFSETS = chebyshev.chebpts1(NODES)
@@ -70,14 +67,20 @@ def _as_polynomials(values: Floats) -> Floats:
 
 def _in_units_of_trace(
     modes: Modes, skipped: int = 0
-) -> tuple[Floats, Floats, Floats, float, float, float]:
-    """The positive modes' eigenvalues, counts and powers; the tail, the rest's power and count."""
+) -> tuple[Floats, Floats, float, float, float]:
+    """The positive modes' eigenvalues and amounts; the tail, and the rest's power and count.
+
+    The amounts are the counts and the powers, and then both as any shifted test inputs weight them.
+    """
     eigenvalues, tail = modes.eigenvalues / modes.trace, modes.tail_trace / modes.trace
     counts, powers, is_zero = modes.multiplicity, modes.target_power, eigenvalues < SMALLEST
     is_zero[:skipped] = True
     tail = tail if tail >= SMALLEST else 0.0
+    amounts = np.stack([counts, powers])
+    if modes.test_eigenvalues is not None:
+        amounts = np.vstack([amounts, amounts * modes.shift])
     return (
-        eigenvalues[~is_zero], counts[~is_zero], powers[~is_zero], tail,
+        eigenvalues[~is_zero], amounts[:, ~is_zero], tail,
         modes.unlearnable_power + powers[is_zero].sum(), counts[is_zero].sum(),
     )  # fmt: skip
 
@@ -99,9 +102,9 @@ def condense(modes: Modes, is_fine: bool = False, skipped: int = 0) -> kernel_mo
     to the largest eigenvalues, and needs the panels to be fine there. The first `skipped` modes
     count as zero.
     """
-    listed, counts, powers, *numbers = _in_units_of_trace(modes, skipped)
+    listed, each, *numbers = _in_units_of_trace(modes, skipped)
     eigenvalues, repeats = np.unique(listed, return_inverse=True)
-    amounts = np.column_stack([np.bincount(repeats, v) for v in (counts, powers)]).astype(float)
+    amounts = np.column_stack([np.bincount(repeats, v) for v in each]).astype(float)
     edges = 1 + np.flatnonzero(np.diff(_panels(eigenvalues, is_fine), axis=0).any(axis=1))
     kept = []
     for places, carried in zip(np.split(eigenvalues, edges), np.split(amounts, edges), strict=True):
@@ -118,7 +121,8 @@ def condense(modes: Modes, is_fine: bool = False, skipped: int = 0) -> kernel_mo
     padded = np.pad(found, ((0, _PADDED_TO - len(found) % _PADDED_TO), (0, 0)))
     inverse_rows = 0 if modes.rows is None else 1 / modes.rows
     numbers += [inverse_rows, modes.trace, modes.input_dim * modes.trace, modes.outputs]
-    fields: list[Any] = [*padded.T.copy(), *map(np.float64, numbers)]
+    columns = padded.T.copy()
+    fields: list[Any] = [*columns[:3], *map(np.float64, numbers), tuple(columns[3:]) or None]
     return kernel_modes.Modes(*fields)
 
 
@@ -138,7 +142,9 @@ def for_layers(modes: Modes, is_fine: bool = False) -> Hidden:
 
 def tabulate(modes: Modes) -> Table:
     """The sums, with the eigenvalues as shares of the trace. A sampled spectrum lists all M."""
-    eigenvalues, counts, powers, tail, unlearnable, null_modes = _in_units_of_trace(modes)
+    eigenvalues, (counts, powers, *tested), tail, unlearnable, null_modes = _in_units_of_trace(
+        modes
+    )
     is_sampled = modes.rows is not None
     remainder, h, df2, bias, u, c2 = _sums(eigenvalues, counts, powers)
     inverse_r = np.exp(-_CENTRES)[:, None] * np.exp(-_OFFSETS)
@@ -152,6 +158,9 @@ def tabulate(modes: Modes) -> Table:
     sums = map(_as_polynomials, (remainder, ratio * inverse_r, h, df2, bias, u))
     has_finite_rank = null_modes > 0 if is_sampled else tail == 0
     least_bias = bias[0, 0] if unlearnable else 0.0
-    numbers = (least_bias, modes.input_dim * modes.trace, np.sqrt(modes.outputs))
+    numbers = (least_bias, modes.input_dim * modes.trace, np.sqrt(modes.outputs), modes.trace)
     fields: list[Any] = [above, *sums, np.bool_(has_finite_rank), *map(np.float64, numbers)]
+    if tested:
+        _, h, df2, bias, *_ = _sums(eigenvalues, *tested)
+        fields.append(tuple(map(_as_polynomials, (df2, bias + unlearnable, h + tail * inverse_r))))
     return Table(*fields)

@@ -25,7 +25,7 @@ _STEP = 2.0**-12
 def _by_target(setup: Setup) -> Fields:
     """log r, and the terms if t were all B, and then all u. They are linear in both."""
     setup = setup.with_finite_budget().with_cells(noise_std=jnp.zeros_like(setup.cells["k"]))
-    sums_by, ridge_given = setup.constants.table, setup.cells["ridge"]
+    sums_by, ridge_given = setup.constants.table, setup.equal_ridge(setup.cells["ridge"])
     pair = setup.source.pair(*setup.sizes(), ridge_given)
     t, zero = pair.sums.B + pair.sums.u, setup.cells["noise_std"]
     cases = (pair.sums._replace(B=t, u=zero), pair.sums._replace(B=zero, u=t))
@@ -38,7 +38,9 @@ def _by_target(setup: Setup) -> Fields:
 def _on_host(names: tuple[str, ...]) -> Elementwise:
     def function(*arguments: Any) -> list[Array]:
         inputs = dict(zip(names, arguments, strict=False))
-        fields = Kernel(table.of_cells, _by_target)(constants=arguments[-1], **inputs)
+        fields = Kernel(table.of_cells, _by_target, with_state=False)(
+            constants=arguments[-1], **inputs
+        )
         return [fields["log_r"], *fields["terms"]]
 
     return Elementwise(function)

@@ -1,6 +1,6 @@
 """The pair relation, and the built-in designs.
 
-Generated from rftheory.symbolic.theory: corners, design_terms, pair.
+Generated from rftheory.symbolic.theory: bootstrap, corners, design_terms, pair, shift.
 Do not edit: run `python -m rftheory.symbolic.generate`.
 """
 
@@ -9,6 +9,45 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+
+
+class BootstrapBalance(NamedTuple):
+    value: Array
+    slope: Array
+
+
+def bootstrap_balance(w: Any, g: Any, residual: Any) -> BootstrapBalance:
+    """Its mean is zero at the root g. Unlike ν's own equation, it also fixes g at β = 0 and 1."""
+    t0 = g*residual
+    return BootstrapBalance(
+        value=jnp.asarray((-g + w)/(t0 + w*(1.0 - residual))),
+        slope=jnp.asarray(-w/(-t0 + residual*w - w)**2),
+    )
+
+
+class BootstrapOverlap(NamedTuple):
+    rho: Array
+    b_tilde: Array
+
+
+def bootstrap_overlap(N_a: Any, b_a: Any, b_b: Any, covariance: Any) -> BootstrapOverlap:
+    """ρ and b̃ of a member with itself."""
+    t0 = b_a*b_b*covariance/N_a**2
+    return BootstrapOverlap(
+        rho=jnp.asarray(t0 + 1.0),
+        b_tilde=jnp.asarray(-t0*(N_a - b_a) + b_a),
+    )
+
+
+class BootstrapTrainGain(NamedTuple):
+    bootstrap_train_gain: Array
+
+
+def bootstrap_train_gain(distinct: Any, residual_a: Any, residual_b: Any, covariance: Any) -> BootstrapTrainGain:
+    """What the weights add to a member's own product of residuals over E, on all the rows."""
+    return BootstrapTrainGain(
+        bootstrap_train_gain=jnp.asarray(covariance*distinct*residual_a*residual_b*(1.0 - residual_a)*(1.0 - residual_b)),
+    )
 
 
 class Parts(NamedTuple):
@@ -158,10 +197,10 @@ class DrawnShare(NamedTuple):
     drawn_share: Array
 
 
-def drawn_share(N_a: Any, b_tilde: Any, rho: Any, h_ab: Any) -> DrawnShare:
+def drawn_share(N_a: Any, b_tilde: Any, rho: Any, own_rho: Any, h_ab: Any) -> DrawnShare:
     """The share of a member's own `samp` that comes from drawing its rows, and so is ξ_Init."""
     return DrawnShare(
-        drawn_share=jnp.asarray(N_a*(1.0 - rho)/(b_tilde + h_ab*rho)),
+        drawn_share=jnp.asarray(N_a*(own_rho - rho)/(own_rho*(b_tilde + h_ab*rho))),
     )
 
 
@@ -173,4 +212,24 @@ def train_ratio(N_a: Any, b_a: Any, b_b: Any) -> TrainRatio:
     """The product of residuals over E, for two members that each have every row."""
     return TrainRatio(
         train_ratio=jnp.asarray(b_a*b_b/N_a**2),
+    )
+
+
+class ShiftFactors(NamedTuple):
+    by_rows: Array
+    by_features: Array
+    to_init: Array
+    to_both: Array
+
+
+def shift_factors(N_a: Any, b_tilde: Any, rho: Any, G: Any, h_ab: Any, test_G: Any, ratio_B: Any, ratio_G: Any) -> ShiftFactors:
+    """What turns a pair's parts on training inputs into those on shifted ones."""
+    t0 = (1.0/N_a)
+    t1 = t0*rho
+    t2 = t1*test_G
+    return ShiftFactors(
+        by_rows=jnp.asarray(t2),
+        by_features=jnp.asarray(t0*ratio_G*(b_tilde + h_ab*rho) + t2),
+        to_init=jnp.asarray(ratio_B - ratio_G),
+        to_both=jnp.asarray(t0*rho*test_G - t1*G*ratio_G),
     )

@@ -1,7 +1,6 @@
 """K equal members, with any budget and rows: their terms, and their gain and cost."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ from rftheory.solvers import generated
 from rftheory.solvers.budgets import Budget
 from rftheory.solvers.numerics.arrays import or_one, weighted
 from rftheory.solvers.pairs import products
-from rftheory.solvers.pairs.products import Pair
+from rftheory.solvers.pairs.products import Pair, Sharing
 from rftheory.solvers.rows import Rows
 
 _TIE = 1e-9
@@ -43,7 +42,7 @@ def terms(
     """The fields of `Risk` and `Anova`, and the `standing`."""
     if budget.common is not None or not rows.are_all:
         return _of_design(pair, noise_std, k, budget, rows, has_limits)
-    own = pair.parts(None, None, noise_std, has_limits)
+    own = pair.parts(Sharing(), noise_std, has_limits)
     # What needs only rows in common is the same for every pair, and the rest is a member's own.
     init, noise_own, by_features, by_both = (
         weighted(1 / k, part, has_limits)
@@ -51,7 +50,7 @@ def terms(
     )
     plain = Plain(budget.shares, own.samp + own.noise_shared, init + noise_own)
     like_training = own.shared_like_training + weighted(1 / k, own.own_like_training, has_limits)
-    return products.fields(pair.sums.B, own.samp, init, own.noise_shared + noise_own) | {
+    return products.fields(pair.bias, own.samp, init, own.noise_shared + noise_own) | {
         "train": weighted(pair.train_ratio, like_training, has_limits),
         "p": by_features, "x": own.samp, "px": by_both,
         "x_noise": own.noise_shared, "px_noise": noise_own,
@@ -59,42 +58,64 @@ def terms(
     }  # fmt: skip
 
 
+def own_and_two(
+    pair: Pair, noise_std: Array, common: Any, rows: Rows, has_limits: bool
+) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """What a member with itself adds to each field, what two members do, and their ρ."""
+    overlap = rows.overlap(pair.b / pair.rows, pair.other_b / pair.rows)
+    itself, between = Sharing(covariance=overlap.covariance), Sharing(overlap.rho, common)
+    own, two = (pair.parts(sharing, noise_std, has_limits) for sharing in (itself, between))
+    # A member's own variance from its rows is partly the learner's, if it drew them itself.
+    drawn = rows.either(0.0, _drawn_share(pair, itself, between))
+    by_draw, noise_by_draw = (weighted(drawn, v, has_limits) for v in (own.samp, own.noise_shared))
+    own = own._replace(
+        samp=rows.either(own.samp, two.samp),
+        noise_shared=rows.either(own.noise_shared, two.noise_shared),
+        init=own.init + by_draw,
+        by_both=own.by_both + by_draw,
+        noise_own=own.noise_own + noise_by_draw,
+    )
+    of_own = pair.added(own, overlap.own_train_ratio, has_limits)
+    return of_own, pair.added(two, overlap.train_ratio, has_limits), overlap.rho
+
+
+def _drawn_share(pair: Pair, itself: Sharing, between: Sharing) -> Array:
+    """Of a member's variance from its rows, the share that another does not have too."""
+    own_rho, (rho, _, _, gap) = pair.overlaps(itself)[0], pair.overlaps(between)
+    gap = or_one(gap, gap == 0)
+    return generated.pair.drawn_share(pair.rows, gap, rho, own_rho, pair.sums.h_ab)[0]
+
+
 def _of_design(
     pair: Pair, noise_std: Array, k: Array, budget: Budget, rows: Rows, has_limits: bool
 ) -> dict[str, Any]:
-    times = partial(weighted, has_limits=has_limits)
-    overlap = rows.overlap(pair.b / pair.rows, pair.other_b / pair.rows)
-    rho, common = overlap.rho, 0.0 if budget.common is None else budget.common
-    own = pair.parts(None, None, noise_std, has_limits)
-    two = pair.parts(rho, common, noise_std, has_limits)
-
-    def averaged(of_own: Array, of_two: Array | None = None) -> Array:
-        part = times(1 / k, of_own)
-        return part if of_two is None else part + times(1 - 1 / k, of_two)
-
-    # A member's own variance from its rows is partly the learner's, if it drew them itself.
-    _, b_tilde = generated.pair.gaps(pair.width, pair.rows, pair.a, pair.b, rho, common)
-    (drawn,) = generated.pair.drawn_share(
-        pair.rows, or_one(b_tilde, b_tilde == 0), rho, pair.sums.h_ab
-    )
-    by_draw, noise_by_draw = (
-        times(rows.either(0.0, drawn), part) for part in (own.samp, own.noise_shared)
-    )
-    samp = rows.either(averaged(own.samp), two.samp)
-    x_noise = rows.either(averaged(own.noise_shared), two.noise_shared)
-    px_noise = averaged(own.noise_own + noise_by_draw, two.noise_own)
-    init = averaged(own.init + by_draw, two.init)
+    common = 0.0 if budget.common is None else budget.common
+    own, two, rho = own_and_two(pair, noise_std, common, rows, has_limits)
+    linear = {
+        name: weighted(1 / k, own[name], has_limits) + weighted(1 - 1 / k, two[name], has_limits)
+        for name in own.keys() - {"bias"}
+    }
     is_single = rows.either(k == 1, ((k == 1) | (common == 1)) & (rho == 1))
-    return products.fields(pair.sums.B, samp, init, x_noise + px_noise) | {
-        "train": averaged(
-            times(overlap.own_train_ratio, own.like_training),
-            times(overlap.train_ratio, two.like_training),
-        ),
-        "p": averaged(own.by_features, two.by_features), "x": samp,
-        "px": averaged(own.by_both + by_draw, two.by_both),
-        "x_noise": x_noise, "px_noise": px_noise,
-        "standing": Standing(is_single),
-    }  # fmt: skip
+    terms = products.fields(pair.bias, linear["samp"], linear["init"], linear["noise"])
+    return linear | terms | {"x": linear["samp"], "standing": Standing(is_single)}
+
+
+def disagreement(
+    pair: Pair, noise_std: Array, budget: Budget, rows: Rows, has_limits: bool
+) -> Array:
+    """The mean squared difference of two members' outputs, on test inputs."""
+    if budget.common is None and rows.are_all:
+        own = pair.parts(Sharing(), noise_std, has_limits)
+        return 2 * (own.init + own.noise_own)
+    overlap = rows.overlap(pair.b / pair.rows, pair.other_b / pair.rows)
+    # A partition into one part gives a second member the same rows.
+    rho = rows.either(jnp.where(rows.parts == 1, 1.0, 0.0), overlap.rho)
+    common = 0.0 if budget.common is None else budget.common
+    itself, between = Sharing(covariance=overlap.covariance), Sharing(rho, common)
+    own, two = (pair.parts(sharing, noise_std, has_limits) for sharing in (itself, between))
+    by_rows = weighted(_drawn_share(pair, itself, between), own.samp + own.noise_shared, has_limits)
+    by_features = fall(own.init + own.noise_own, two.init + two.noise_own)
+    return zero_where((rho == 1) & (common == 1), 2 * (by_rows + by_features))
 
 
 def gain_and_cost(few: Mapping[str, Any], many: Mapping[str, Any]) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Members with their own widths and ridges, on the same rows, with given or optimal weights.
+"""Members with their own widths and ridges, with given or optimal weights.
 
 The members lie along a last axis, and their pairs along the last two.
 """
@@ -8,9 +8,11 @@ from collections.abc import Mapping
 import jax.numpy as jnp
 from jax import Array
 
+from rftheory.core.comparison import fall
 from rftheory.solvers.numerics.arrays import as_first, as_second, or_one, weighted
-from rftheory.solvers.pairs import products
-from rftheory.solvers.pairs.products import Pair
+from rftheory.solvers.pairs import equal, products
+from rftheory.solvers.pairs.products import Pair, Sharing
+from rftheory.solvers.rows import Rows
 
 # Makes the best weights unique where members are alike, and is no more than the products' rounding.
 _JITTER = 1e-15
@@ -18,16 +20,15 @@ _TOLERANCE = 1e-5
 """What the rounding of a product of errors may grow to in a mixture."""
 
 
-def by_pair(pair: Pair, is_own: Array, noise_std: Array, has_limits: bool) -> dict[str, Array]:
+def by_pair(
+    pair: Pair, is_own: Array, noise_std: Array, rows: Rows, has_limits: bool
+) -> dict[str, Array]:
     """What a pair adds to each field. `is_own` is 1 for a member with itself, and otherwise 0."""
-    parts = pair.parts(1.0, is_own, noise_std, has_limits)
-    return {
-        "bias": pair.sums.B, "samp": parts.samp, "init": parts.init,
-        "noise": parts.noise_shared + parts.noise_own,
-        "train": weighted(pair.train_ratio, parts.like_training, has_limits),
-        "p": parts.by_features, "px": parts.by_both,
-        "x_noise": parts.noise_shared, "px_noise": parts.noise_own,
-    }  # fmt: skip
+    if rows.are_all:
+        parts = pair.parts(Sharing(1.0, is_own), noise_std, has_limits)
+        return pair.added(parts, pair.train_ratio, has_limits)
+    own, two, _ = equal.own_and_two(pair, noise_std, 0.0, rows, has_limits)
+    return {name: jnp.where(is_own > 0, own[name], two[name]) for name in own}
 
 
 def weighed(
@@ -48,11 +49,17 @@ def weighed(
     if not is_given:
         is_lost |= _has_lost_twins(error_products, ridges, times, rounding / _TOLERANCE)
     linear = {
-        name: jnp.where(is_lost, jnp.nan, weighted(both, values).sum(axis=(-2, -1)))
-        for name, values in of_pairs.items()
+        name: jnp.where(is_lost, jnp.nan, weighted(both, of_pairs[name]).sum(axis=(-2, -1)))
+        for name in products.LINEAR_FIELDS
     }
+    state = {name: _own(of_pairs[name]) for name in of_pairs.keys() - linear.keys()}
     weights = jnp.where(is_lost[..., None], jnp.nan, weights)
-    return products.completed(linear) | {"weights": weights, "error_products": error_products}
+    apart = fall(as_first(own) + as_second(own), 2 * error_products)
+    is_same = jnp.broadcast_to(jnp.eye(own.shape[-1], dtype=bool), apart.shape)
+    return products.completed(linear) | state | {
+        "weights": weights, "error_products": error_products,
+        "disagreement": jnp.where(is_same | (apart < 0), 0.0, apart),
+    }  # fmt: skip
 
 
 def _own(error_products: Array) -> Array:

@@ -1,16 +1,19 @@
 """The expected product of two members' errors, by the pair relation, for any spectrum."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from rftheory.solvers import generated
-from rftheory.solvers.numerics.arrays import or_one
+from rftheory.solvers.numerics.arrays import or_one, weighted
 
 LINEAR_FIELDS = ("bias", "samp", "init", "noise", "train", "p", "px", "x_noise", "px_noise")
 """Each is linear in the pair's products. The other fields are sums of these."""
+LINEAR_STATE = ("df", "df2", "disagreement")
+"""These are linear in the pair too, and are computed only on request."""
 
 
 class Sums(NamedTuple):
@@ -25,8 +28,32 @@ class Sums(NamedTuple):
     """Their limit where both vanish. It is read only there."""
 
 
+class Shifted(NamedTuple):
+    """The sums on test inputs that differ from the training ones."""
+
+    G: Array
+    B: Array
+    h_ratio: Array
+    """h_ab over that on the training inputs, which stays finite where both vanish."""
+
+    @classmethod
+    def of(cls, tested: Sums, trained: Sums) -> "Shifted":
+        return cls(tested.G, tested.B, tested.h_ab / or_one(trained.h_ab, trained.h_ab == 0))
+
+
+class Sharing(NamedTuple):
+    """Two members have the part ρ of their rows, and the part `common` of their features or layers.
+
+    Both are None for a member with itself, whose rows' weights may then have a `covariance`.
+    """
+
+    rho: Any = None
+    common: Any = None
+    covariance: Any = None
+
+
 class Parts(NamedTuple):
-    """On test inputs the product is B plus the first four of these. The next two sum to `init`."""
+    """The product on test inputs is the bias plus the first four. The next two sum to `init`."""
 
     samp: Array
     init: Array
@@ -61,24 +88,72 @@ class Pair(NamedTuple):
     """The first member's rows and gap N − df."""
     other_b: Array
     sums: Sums
-    relation: Callable[[Array, Any, Any, Array], tuple[Array, ...]] | None = None
-    """For members of several layers: the parts, from b̃, ρ, the common share and the noise."""
+    kappa: Array | None = None
+    """The first member's, in the unit of the source's eigenvalues."""
+    shifted: Shifted | None = None
+    relation: Callable[["Pair", Sharing, Array], Parts] | None = None
+    """For members of several layers, it stands in for `parts`."""
 
-    def parts(self, rho: Any, common: Any, noise_std: Array, has_limits: bool) -> Parts:
-        """If they share the part ρ of their rows, and the part `common` of features or layers.
-
-        Both are None for a member with itself.
-        """
-        gaps = (self.a, self.b)
-        if rho is None:
-            rho = common = 1.0
-        else:
+    def overlaps(self, sharing: Sharing) -> tuple[Any, Any, Array, Array]:
+        """ρ, the common part, and the gaps ã and b̃ that they leave."""
+        rho, common, covariance = sharing
+        if rho is not None:
             gaps = generated.pair.gaps(self.width, self.rows, self.a, self.b, rho, common)
-        if self.relation is None:
-            parts = _parts(self.sums, self.rows, gaps, rho, common, noise_std, has_limits)
-        else:
-            parts = self.relation(gaps[1], rho, common, noise_std)
-        return Parts.of(parts, self.sums.B + noise_std**2)
+            return rho, common, *gaps
+        if covariance is None:
+            return 1.0, 1.0, self.a, self.b
+        rho, gap = generated.pair.bootstrap_overlap(self.rows, self.b, self.other_b, covariance)
+        return rho, 1.0, self.a, gap
+
+    def parts(self, sharing: Sharing, noise_std: Array, has_limits: bool) -> Parts:
+        if self.relation is not None:
+            return self.relation(self, sharing, noise_std)
+        rho, common, *gaps = self.overlaps(sharing)
+        parts = _parts(self.sums, self.rows, gaps, rho, common, noise_std, has_limits)
+        ratios = self.shifted and (self.shifted.h_ratio,) * 2
+        return self.on_test(parts, sharing, noise_std, ratios, has_limits)
+
+    def on_test(
+        self, parts: tuple[Array, ...], sharing: Sharing, noise_std: Array,
+        ratios: tuple[Array, Array] | None, has_limits: bool,
+    ) -> Parts:  # fmt: skip
+        """From those on training inputs. A shift multiplies the rises in B and G by `ratios`."""
+        plain = Parts.of(parts, self.sums.B + noise_std**2)
+        if self.shifted is None or ratios is None:
+            return plain
+        rho, _, _, b_tilde = self.overlaps(sharing)
+        by_rows, by_features, to_init, to_both = generated.pair.shift_factors(
+            self.rows, b_tilde, rho, self.sums.G, self.sums.h_ab, self.shifted.G, *ratios
+        )
+        times = partial(weighted, has_limits=has_limits)
+        return plain._replace(
+            samp=times(by_rows, self.sums.B + plain.samp),
+            init=times(by_features, plain.init) + to_init * plain.by_features,
+            noise_shared=times(by_rows, noise_std**2 + plain.noise_shared),
+            noise_own=times(by_features, plain.noise_own),
+            by_features=ratios[0] * plain.by_features,
+            by_both=times(by_features, plain.by_both) + to_both * plain.by_features,
+        )
+
+    @property
+    def bias(self) -> Array:
+        return (self.shifted or self.sums).B
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """Of a member, which is paired with one like it."""
+        sums = self.sums
+        return {"kappa": self.kappa, "df": sums.G + (sums.h_ab + sums.h_ba) / 2, "df2": sums.G}
+
+    def added(self, parts: Parts, train_ratio: Array, has_limits: bool) -> dict[str, Array]:
+        """What it adds to each of `LINEAR_FIELDS`."""
+        return {
+            "bias": self.bias, "samp": parts.samp, "init": parts.init,
+            "noise": parts.noise_shared + parts.noise_own,
+            "train": weighted(train_ratio, parts.like_training, has_limits),
+            "p": parts.by_features, "px": parts.by_both,
+            "x_noise": parts.noise_shared, "px_noise": parts.noise_own,
+        }  # fmt: skip
 
     @property
     def train_ratio(self) -> Array:
@@ -87,7 +162,7 @@ class Pair(NamedTuple):
 
 
 def _parts(
-    sums: Sums, rows: Array, gaps: tuple[Array, Array], rho: Any, omega: Any, noise_std: Array,
+    sums: Sums, rows: Array, gaps: Sequence[Array], rho: Any, omega: Any, noise_std: Array,
     has_limits: bool,
 ) -> tuple[Array, ...]:  # fmt: skip
     """`gaps` are ã and b̃. Where λ = 0 meets a threshold, the generated limits take over."""

@@ -3,6 +3,7 @@
 Every term is then a quadratic form in the pair relation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rftheory.core.comparison import zero_where
 from rftheory.solvers.engine import Fields, Setup
 from rftheory.solvers.numerics import contours
 from rftheory.solvers.numerics.arrays import as_first, as_second, mirrored, or_one
@@ -62,35 +64,56 @@ def _nodes(problem: Problem, penalty: Array, time: Array) -> Nodes:
     return Nodes.at(problem, ridges, gaps_along(problem, ridges))
 
 
-def _averaged(fields: Fields) -> dict[str, Array]:
+def _averaged(fields: Fields, names: Sequence[str]) -> dict[str, Array]:
     """Over the upper nodes of one member, and all the nodes of the other."""
     weights = jnp.asarray(contours.flow_rule()[1])
     both = as_first(weights) * as_second(mirrored(weights))
-    return {name: 2 * (both * fields[name]).sum().real for name in products.LINEAR_FIELDS}
+    return {name: 2 * (both * fields[name]).sum().real for name in names}
+
+
+def _problem(cell: Setup, sizes: tuple[Exact, Exact]) -> Problem:
+    return Problem.of(cell.source.modes, cell.source.layers, *sizes, cell.rows.weights)
+
+
+def _state(problem: Problem, nodes: Nodes, is_untrained: Array) -> dict[str, Array]:
+    """A trained member's df and df₂. Its κ is that of the ridge fit which has the same df."""
+    pair = as_first(nodes).paired(as_second(mirrored(nodes)), problem)
+    gaps = {"gap": jnp.where(problem.is_narrow, pair.a, pair.b)}
+    df, df2, gap = _averaged(pair.state | gaps, ("df", "df2", "gap")).values()
+    kappa = problem.kappa_with(df, jnp.maximum(gap, 0))
+    return {
+        "kappa": jnp.where(is_untrained, jnp.inf, kappa),
+        **{n: zero_where(is_untrained, jnp.maximum(v, 0)) for n, v in (("df", df), ("df2", df2))},
+    }
 
 
 def _of_equal(cell: Setup) -> tuple[Fields, Array]:
-    problem = Problem.of(cell.source.modes, cell.source.layers, *cell.sizes())
-    nodes = _nodes(problem, cell.cells["ridge"], cell.cells["time"])
+    problem, penalty, time = _problem(cell, cell.sizes()), cell.cells["ridge"], cell.cells["time"]
+    nodes = _nodes(problem, penalty, time)
     pair = as_first(nodes).paired(as_second(mirrored(nodes)), problem)
     fields = ridge.terms(cell, pair, has_limits=False)
-    return products.completed(_averaged(fields)), fields["standing"].is_single
+    names = (*products.LINEAR_FIELDS, *["disagreement"] * cell.with_state)
+    state = _state(problem, nodes, jnp.isinf(penalty) | (time == 0)) if cell.with_state else {}
+    return products.completed(_averaged(fields, names)) | state, fields["standing"].is_single
 
 
 def _of_pairs(cell: Setup) -> dict[str, Array]:
     """With each member stopped at its own time."""
     noise_std, sizes = cell.cells["noise_std"] * cell.source.noise_unit, cell.sizes()
 
-    def nodes_of(own: tuple[Exact, Exact], penalty: Array, time: Array) -> Nodes:
-        return _nodes(Problem.of(cell.source.modes, cell.source.layers, *own), penalty, time)
+    def member(own: tuple[Exact, Exact], penalty: Array, time: Array) -> tuple[Nodes, Fields]:
+        nodes = _nodes(problem := _problem(cell, own), penalty, time)
+        is_untrained = jnp.isinf(penalty) | (time == 0)
+        return nodes, _state(problem, nodes, is_untrained) if cell.with_state else {}
 
     def of_pair(first: Nodes, second: Nodes, theirs: tuple[Exact, Exact], is_own: Array) -> Any:
-        problem = Problem.of(cell.source.modes, cell.source.layers, *theirs)
-        pair = as_first(first).paired(as_second(mirrored(second)), problem)
-        return _averaged(mixtures.by_pair(pair, is_own, noise_std, has_limits=False))
+        pair = as_first(first).paired(as_second(mirrored(second)), _problem(cell, theirs))
+        added = mixtures.by_pair(pair, is_own, noise_std, cell.rows, has_limits=False)
+        return _averaged(added, products.LINEAR_FIELDS)
 
-    nodes = jax.vmap(nodes_of)(sizes, cell.listed("ridge"), cell.listed("time"))
+    nodes, state = jax.vmap(member)(sizes, cell.listed("ridge"), cell.listed("time"))
     with_each = jax.vmap(of_pair, (None, 0, 0, 0))
-    return jax.lax.map(
+    by_pair = jax.lax.map(
         lambda row: with_each(row[0], nodes, sizes, row[1]), (nodes, jnp.eye(len(nodes.a)))
     )
+    return by_pair | {name: jnp.diag(values) for name, values in state.items()}

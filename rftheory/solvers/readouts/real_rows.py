@@ -7,6 +7,7 @@ feels. Their sizes do not depend on M. docs/prediction.md gives the method.
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, nn
@@ -65,6 +66,7 @@ class Tables(NamedTuple):
     """The intercept's variance, as a share of the target's, that the tables already hold."""
     majority: Array
     """The share of rows whose class is right at an infinite ridge."""
+    trace: Array
 
 
 def _node(nodes: np.ndarray, value: Array) -> Array:
@@ -193,10 +195,11 @@ def _terms(
         return jnp.where(is_frozen, if_frozen, value)
 
     is_peak = (ridge == 0) & (jnp.minimum(width, tables.rank) == samples)
-    more_init, noise_own = (
-        jnp.where(is_peak & (source > 0), jnp.inf, part / k)
+    of_one = [
+        jnp.where(is_peak & (source > 0), jnp.inf, part)
         for source, part in ((tables.power, more_init), (power, noise_own))
-    )
+    ]
+    more_init, noise_own = (jnp.where(jnp.isinf(part), part, part / k) for part in of_one)
     # An intercept from fewer rows than the data set has is less exact than the tables' own.
     of_mean = jnp.maximum(1 / samples - tables.mean_doubt, 0) * jnp.exp(
         interpolate(tables.unfitted_mean, [_node(LOG_R, log_r)])
@@ -240,8 +243,23 @@ def _terms(
         "error": resting(error, 1 - tables.majority),
         "margin": resting(2 * narrow_doubt + FLOOR_MARGIN + spread / 4),
         "narrow_doubt": resting(narrow_doubt), "unlike_rows": resting(spread),
-        "log_r": log_r, "place": place,
-    }  # fmt: skip
+        "log_r": log_r, "place": place, "disagreement": resting(2 * sum(of_one)),
+    } | _fixed_point(tables, log_r, is_frozen)  # fmt: skip
+
+
+def _fixed_point(tables: Tables, log_r: Array, is_frozen: Array) -> Fields:
+    """Drawing the M rows rescaled κ to r. df₂ is the slope of κ·df in κ."""
+
+    def kappa_and_df(log_r: Array) -> tuple[Array, Array]:
+        fitted = _log_fitted(tables, log_r, jnp.zeros_like(log_r))
+        return -tables.trace * jnp.exp(log_r) / jnp.expm1(fitted), tables.rows * jnp.exp(fitted)
+
+    (kappa, df), (rise, change) = jax.jvp(kappa_and_df, (log_r,), (jnp.ones_like(log_r),))
+    df2 = jnp.clip(df + kappa * change / rise, 0, df)
+    return {
+        "kappa": jnp.where(is_frozen, jnp.inf, kappa),
+        **{name: jnp.where(is_frozen, 0.0, value) for name, value in (("df", df), ("df2", df2))},
+    }
 
 
 def _log_odds_of_error(tables: Tables, log_r: Array, by_rows: Array, by_features: Array) -> Array:

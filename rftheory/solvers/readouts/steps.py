@@ -5,6 +5,7 @@ This gives the weights of the ridge members that the mean iterate is made of, an
 that the start and the batches add. One call takes a row of cells that differ only in `iterations`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -88,7 +89,8 @@ class _Contour(NamedTuple):
     weights: Array
     nodes: Nodes
     kappa: Array
-    own: Sums
+    own: list[Sums]
+    """On the training inputs, and then on test inputs that differ from them."""
     blocks: Array
 
     @classmethod
@@ -102,30 +104,32 @@ class _Contour(NamedTuple):
         gaps = jnp.concatenate([endless, gaps])
         members = Nodes.at(problem, jnp.concatenate([_ENDLESS_RIDGES, -z]), gaps)
         inverse = members.inverse_ridge
-        own = pair_sums(problem.modes, inverse, inverse)
+        own = [pair_sums(law, inverse, inverse) for law in problem.modes.laws]
         blocks = (jnp.minimum(panels, room) // _BLOCK_PANELS).astype(jnp.int32)
         return cls(z, weights / step, members, 1 / (inverse * problem.kept(gaps)), own, blocks)
 
     @property
-    def functions(self) -> tuple[Array, Array, Array]:
-        """κ, df and t of the modes."""
-        return self.kappa, self.own.G + self.own.h_ab, self.own.B + self.own.u
+    def functions(self) -> list[tuple[Array, Array, Array]]:
+        """κ, df and t of the modes, for each of `own`."""
+        return [(self.kappa, own.G + own.h_ab, own.B + own.u) for own in self.own]
 
 
 def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Array) -> Any:
     """After each of these rising numbers of steps: the nodes' weights, and the added variances.
 
-    Those are (test or training error, cause), where the causes are the start, and the batches by
-    way of the clean labels and of the label noise.
+    Those are (rows, cause). The rows are test rows, new rows like the training ones, and those
+    themselves. The causes are the start, and the batches by way of the clean labels and the noise.
     """
     z, live = contour.z, slice(len(_ENDLESS_RIDGES), None)
-    _, df, t = (values[live] for values in contour.functions)
-    df += 0 if contour.nodes.chain is None else contour.nodes.chain.added[live]
-    by_labels, by_noise, on_train, on_test = (
-        2 * contour.weights * trace
-        for trace in generated.training.traces(z, df, t, contour.nodes.b[live], run.problem.rows)
-    )
-    labels, effects = jnp.stack([by_labels, noise * by_noise]), jnp.stack([on_test, on_train])
+    added = 0 if contour.nodes.chain is None else contour.nodes.chain.added[live]
+
+    def traces(_: Array, df: Array, t: Array) -> list[Array]:
+        given = (z, df[live] + added, t[live], contour.nodes.b[live], run.problem.rows)
+        return [2 * contour.weights * trace for trace in generated.training.traces(*given)]
+
+    by_labels, by_noise, on_train, on_new = traces(*contour.functions[0])
+    labels = jnp.stack([by_labels, noise * by_noise])
+    effects = jnp.stack([traces(*contour.functions[-1])[-1], on_new, on_train])
     (carry,) = generated.training.carry(z, run.ridge, run.step, run.momentum)
 
     def advance(_: Array, state: Any) -> Any:
@@ -152,9 +156,17 @@ def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Arra
     return lax.scan(reach, at_rest, jnp.stack([jnp.pad(ends[:-1], (1, 0)), ends], axis=1))[1]
 
 
+def _between(is_own: Array, own: Sums, first: Sequence[Array], second: Sequence[Array]) -> Sums:
+    """From κ, df and t. Two nodes are never close, so slopes between them keep their digits."""
+    slopes = generated.spectral.secant_sums(*first, jnp.where(is_own, 0.0, second[0]), *second[1:])
+    return Sums(
+        *(jnp.where(is_own, *pair) for pair in zip(own, (*slopes, slopes[-1]), strict=True))
+    )
+
+
 def _mean_iterate(setup: Setup, run: Run, contour: _Contour, weights: Array) -> dict[str, Array]:
     """The terms of the weighted ridge members, for each row of `weights`."""
-    problem = run.problem
+    problem, names = run.problem, (*_FIELDS, *products.LINEAR_STATE * setup.with_state)
     by_node = (contour.functions, contour.nodes, contour.own, weights)
 
     def block(number: Array) -> Any:
@@ -164,18 +176,11 @@ def _mean_iterate(setup: Setup, run: Run, contour: _Contour, weights: Array) -> 
 
     def add_pair(first: Array, second: Array, totals: Array) -> Array:
         (*mine, own_weights), (*theirs, other_weights) = block(first), mirrored(block(second))
-        (own_kappa, own_df, own_t), nodes, own = as_first(mine)
-        (kappa, df, t), others, _ = as_second(theirs)
-        # Two nodes are never close, so slopes between them keep their digits.
+        (functions, nodes, own), (other_functions, others, _) = as_first(mine), as_second(theirs)
         is_own = jnp.eye(_BLOCK, 2 * _BLOCK, dtype=bool) & (first == second)
-        slopes = generated.spectral.secant_sums(
-            own_kappa, own_df, own_t, jnp.where(is_own, 0.0, kappa), df, t
-        )
-        sums = Sums(
-            *(jnp.where(is_own, *pair) for pair in zip(own, (*slopes, slopes[-1]), strict=True))
-        )
+        sums = [*map(partial(_between, is_own), own, functions, other_functions)]
         found = ridge.terms(setup, nodes.paired(others, problem, sums), has_limits=False)
-        forms = jnp.stack([found[name] for name in _FIELDS]) @ other_weights.T
+        forms = jnp.stack([found[name] for name in names]) @ other_weights.T
         # Twice for the mirror image, and twice again for the same two blocks in the other order.
         return (
             totals
@@ -185,8 +190,8 @@ def _mean_iterate(setup: Setup, run: Run, contour: _Contour, weights: Array) -> 
     def add_row(first: Array, totals: Array) -> Array:
         return lax.fori_loop(first, contour.blocks, partial(add_pair, first), totals)
 
-    totals = lax.fori_loop(0, contour.blocks, add_row, jnp.zeros((len(_FIELDS), len(weights))))
-    return dict(zip(_FIELDS, totals, strict=True))
+    totals = lax.fori_loop(0, contour.blocks, add_row, jnp.zeros((len(names), len(weights))))
+    return dict(zip(names, totals, strict=True))
 
 
 def _of_row(setup: Setup, counts: Array, panels: int) -> dict[str, Array]:
@@ -201,12 +206,14 @@ def _of_row(setup: Setup, counts: Array, panels: int) -> dict[str, Array]:
     weights = jnp.hstack([jnp.repeat(rest, len(_ENDLESS_RIDGES), axis=1), weights])
     found = _mean_iterate(setup, run, contour, weights)
 
-    # What one member adds is independent of the others. Rows that it never saw are test rows.
-    on_test, on_train = jnp.maximum(added, 0).transpose(1, 2, 0) / k
+    # What one member adds is independent of the others. Rows that it never saw are new to it.
+    if setup.with_state:
+        found["disagreement"] += 2 * jnp.maximum(added[:, 0], 0).sum(axis=1)
+    on_test, on_new, on_train = jnp.maximum(added, 0).transpose(1, 2, 0) / k
     seen = run.problem.rows / cell["samples"]
     found["init"] += on_test[0] + on_test[1]
     found["noise"] += on_test[2]
-    found["train"] += (seen * on_train + (1 - seen) * on_test).sum(axis=0)
+    found["train"] += (seen * on_train + (1 - seen) * on_new).sum(axis=0)
     found = products.completed(found) | {
         "from_start": on_test[0],
         "from_batches": on_test[1] + on_test[2],

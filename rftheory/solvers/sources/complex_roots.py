@@ -4,6 +4,7 @@ The unknown is the smaller of the gaps p − df and N − df. The fixed point th
 with no square root whose branch would have to be chosen. A path is followed for one cell.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,10 +12,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from rftheory.solvers import generated
+from rftheory.solvers.bootstrap import Weights
 from rftheory.solvers.numerics import roots
 from rftheory.solvers.numerics.arrays import padded
 from rftheory.solvers.numerics.exact import Exact
-from rftheory.solvers.pairs.products import Pair, Sums
+from rftheory.solvers.pairs.products import Pair, Shifted, Sums
 from rftheory.solvers.sources.layers import Chain, DeepPair, Layers
 from rftheory.solvers.sources.modes import Modes, along_last, pair_sums, shares
 
@@ -34,9 +36,13 @@ class Problem(NamedTuple):
     layers: Layers | None
     slip: Any
     """What rounding took from `size`."""
+    weights: Weights | None = None
 
     @classmethod
-    def of(cls, modes: Modes, layers: Layers | None, width: Exact, rows: Exact) -> "Problem":
+    def of(
+        cls, modes: Modes, layers: Layers | None, width: Exact, rows: Exact,
+        weights: Weights | None = None,
+    ) -> "Problem":  # fmt: skip
         plain = width.value - rows.value
         excess = width.less(rows) + (plain - lax.stop_gradient(plain))
         is_narrow = excess < 0
@@ -45,7 +51,7 @@ class Problem(NamedTuple):
             jnp.where(is_narrow, first, second)
             for first, second in ((width.value, rows.value), (-excess, excess), (narrow, wide))
         )
-        return cls(modes, width.value, rows.value, size, offset, is_narrow, layers, slip)
+        return cls(modes, width.value, rows.value, size, offset, is_narrow, layers, slip, weights)
 
     def gaps(self, gap: Array) -> tuple[Array, Array]:
         """a and b."""
@@ -59,7 +65,24 @@ class Problem(NamedTuple):
     def inverse_ridge(self, gap: Array, ridge: Array) -> Array:
         """One over the ridge at which the sums are taken: 1/κ, unless they are a sample's."""
         (load,) = generated.root.load(self.width, self.rows, ridge)
+        if self.weights is not None:
+            load /= self.weights.scale(self.gaps(gap)[1] / self.rows)
         return gap * (gap + self.offset) / (load * self.kept(gap))
+
+    def kappa_with(self, df: Array, gap: Array) -> Array:
+        """The κ of the ridge fit that has this df, and so this gap."""
+
+        def excess(log_x: Array, problem: Problem, df: Array, gap: Array) -> Array:
+            nodes = Nodes.of(problem, jnp.exp(log_x), gap)
+            sums = pair_sums(problem.modes, nodes.inverse_ridge, nodes.inverse_ridge)
+            return sums.G + sums.h_ab + (0 if nodes.chain is None else nodes.chain.added) - df
+
+        still = lax.stop_gradient((self, df, gap))
+        low = jnp.full_like(df, -_LOG_RANGE)
+        log_x = roots.bisected(lambda at: excess(at, *still) >= 0, low, 1.8 * _LOG_RANGE, 62)
+        log_x = roots.as_root(log_x, lambda at: excess(at, self, df, gap))
+        x = Nodes.of(self, jnp.exp(log_x), gap).inverse_ridge
+        return self.modes.trace / (x * self.kept(gap))
 
     def beyond_size(self, x: Array) -> tuple[Array, Array]:
         """df − size at this 1/κ, as the difference of two positive sums that keep their digits.
@@ -113,10 +136,14 @@ class Nodes(NamedTuple):
         chain = problem.layers.chain(x, a, problem.width, is_free)
         return cls(chain.x, a, b, chain)
 
-    def paired(self, other: "Nodes", problem: Problem, sums: Sums | None = None) -> Pair:
-        """`problem` is the other's. The `sums` are taken over its modes, unless they are known."""
-        sums = sums or pair_sums(problem.modes, self.inverse_ridge, other.inverse_ridge)
-        flat = Pair(problem.width, other.a, problem.rows, self.b, other.b, sums)
+    def paired(self, other: "Nodes", problem: Problem, by_law: Sequence[Sums] = ()) -> Pair:
+        """`problem` is the other's. The sums are taken over its modes, unless they are known."""
+        x, modes = self.inverse_ridge, problem.modes
+        sums, *tested = by_law or [pair_sums(law, x, other.inverse_ridge) for law in modes.laws]
+        flat = Pair(
+            problem.width, other.a, problem.rows, self.b, other.b, sums, padded(modes.trace, x) / x,
+            Shifted.of(tested[0], sums) if tested else None,
+        )  # fmt: skip
         if problem.layers is None:
             return flat
         assert self.chain and other.chain

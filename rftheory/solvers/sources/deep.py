@@ -18,7 +18,7 @@ from rftheory.solvers.numerics import roots
 from rftheory.solvers.numerics.arrays import as_first, as_second, padded
 from rftheory.solvers.numerics.exact import Exact
 from rftheory.solvers.numerics.gaps import smaller_gap
-from rftheory.solvers.pairs.products import Pair
+from rftheory.solvers.pairs.products import Pair, Parts, Sharing
 from rftheory.solvers.sources.complex_roots import Nodes, Problem
 from rftheory.solvers.sources.layers import Layers
 from rftheory.solvers.sources.modes import Modes
@@ -139,11 +139,13 @@ def _root(problem: Problem, load: Array, is_free: Any) -> Array:
         return state[0] + 1, x, jnp.where(is_moving(state), x * (1 + half) / (1 - half), x)
 
     def bracketed_step(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, _, x, low, high = state
+        count, before, x, low, high = state
         more, less, slope = sides(x)
         low, high = jnp.where(more > less, low, x), jnp.where(more > less, x, high)
         moved = x * (less / more) ** (more * less / slope)
-        is_inside = (moved > low) & (moved < high) | ~is_moving((count, x, moved))
+        # Steps that do not shrink may be a cycle.
+        shrinks = 2 * abs(jnp.log(moved / x)) < abs(jnp.log(before / x))
+        is_inside = (moved > low) & (moved < high) & shrinks | ~is_moving((count, x, moved))
         moved = jnp.where(is_inside, moved, jnp.sqrt(low) * jnp.sqrt(high))
         return count + 1, x, jnp.where(is_moving(state), moved, x), low, high
 
@@ -189,9 +191,10 @@ def _limit(near: Array, nearer: Array) -> Array:
 
 
 def _limit_of(near: Pair, nearer: Pair) -> Pair:
-    def relation(_: Array, rho: Any, common: Any, noise_std: Array) -> tuple[Array, ...]:
-        sides = (side.parts(rho, common, noise_std, False)[:6] for side in (near, nearer))
-        return tuple(map(_limit, *sides))
+    def relation(_: Pair, sharing: Sharing, noise_std: Array) -> Parts:
+        return jax.tree.map(
+            _limit, *(each.parts(sharing, noise_std, False) for each in (near, nearer))
+        )
 
     values = jax.tree.map(_limit, near._replace(relation=None), nearer._replace(relation=None))
     return values._replace(relation=relation)

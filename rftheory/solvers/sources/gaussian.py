@@ -64,7 +64,12 @@ class GaussianInputs(NamedTuple):
         signal, nonlinear = (padded(value, one.s) for value in (self.signal, self.nonlinear))
         sums = generated.gaussian.pair_sums(*one[:3], *other[:3], signal, nonlinear)
         # h vanishes only without a tail, and u is then F²h.
-        return Pair(width, other.a, rows, one.b, other.b, Sums._make((*sums, signal**2)))
+        sums = Sums._make((*sums, signal**2))
+        # x holds zero at either end of κ.
+        kappa = jnp.where(
+            one.c == 0, 0.0, jnp.where(one.x == 0, jnp.inf, 1 / or_one(one.x, one.x == 0))
+        )
+        return Pair(width, other.a, rows, one.b, other.b, sums, kappa)
 
     def split(self, cells: Cells, shares: Array, ridge: Array) -> "Solution":
         """The paper's own case, which needs no sizes of double precision."""

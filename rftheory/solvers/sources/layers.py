@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from rftheory.solvers import generated
-from rftheory.solvers.numerics.arrays import padded
-from rftheory.solvers.pairs.products import Pair, Sums
+from rftheory.solvers.numerics.arrays import or_one, padded
+from rftheory.solvers.pairs.products import Pair, Parts, Sharing, Sums
 
 _UNROLLED = 4
 
@@ -102,8 +102,11 @@ class DeepPair(NamedTuple):
     second: Chain
     layers: Layers
 
-    def rises(self, common: Any) -> Rises:
-        """If they have the share `common` of their layers, counted from the first."""
+    def rises(self, common: Any, h_ratio: Any = 1.0) -> Rises:
+        """If they have the share `common` of their layers, counted from the first.
+
+        The rises are linear in h_ab, so its ratio on shifted inputs gives them there.
+        """
         sums, (of_first, of_second) = self.flat.sums, self._of_mean()
         shared = common * padded(self.layers.depth, sums.G) + 0.5
 
@@ -119,7 +122,7 @@ class DeepPair(NamedTuple):
             return (*rises, h_ab + z_a, h_ba + z_b, u), None
 
         zero, listed = jnp.zeros_like(sums.G), zip(self.first.below, self.second.below, strict=True)
-        start = (zero, zero, zero + sums.h_ab, zero + sums.h_ba, zero + sums.u)
+        start = (zero, zero, zero + h_ratio * sums.h_ab, zero + sums.h_ba, zero + sums.u)
         (*rises, h_ab, h_ba, u), _ = self.layers.scan(ascend, start, tuple(listed))
         state = (*rises, h_ab + of_first, h_ba + of_second, u)
         return Rises(*through(state, common == 1, (self.other_a, self.flat.a))[:3])
@@ -142,10 +145,19 @@ class DeepPair(NamedTuple):
         return sums._replace(G=sums.G + of_first * self.second.mean, h_ab=h_ab, h_ba=h_ba)
 
     def pair(self) -> Pair:
-        return self.flat._replace(sums=self.sums, relation=self._parts)
+        shifted = self.flat.shifted
+        if shifted is not None:
+            shifted = shifted._replace(G=shifted.G + self._of_mean()[0] * self.second.mean)
+        return self.flat._replace(sums=self.sums, shifted=shifted, relation=self._parts)
 
-    def _parts(self, b_tilde: Array, rho: Any, common: Any, noise_std: Array) -> tuple[Array, ...]:
-        sums = self.sums
-        return generated.layers.parts(
-            self.flat.rows, b_tilde, rho, sums.G, sums.B, *self.rises(common), noise_std
-        )
+    def _parts(self, pair: Pair, sharing: Sharing, noise_std: Array) -> Parts:
+        rho, common, _, b_tilde = pair.overlaps(sharing)
+        sums, rises, ratios = pair.sums, self.rises(common), None
+        parts = generated.layers.parts(pair.rows, b_tilde, rho, sums.G, sums.B, *rises, noise_std)
+        if pair.shifted is not None:
+            tested = self.rises(common, pair.shifted.h_ratio)
+            ratios = (
+                tested.B / or_one(rises.B, rises.B == 0),
+                tested.G / or_one(rises.G, rises.G == 0),
+            )
+        return pair.on_test(parts, sharing, noise_std, ratios, has_limits=False)

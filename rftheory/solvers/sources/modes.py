@@ -29,6 +29,15 @@ class Modes(NamedTuple):
     ridge_unit: Array
     """D times the trace: a ridge here is λ over this."""
     outputs: Array
+    shift: tuple[Array, Array] | None = None
+    """The counts and the powers, each times the mode's test eigenvalue over its training one."""
+
+    @property
+    def laws(self) -> tuple["Modes", ...]:
+        """These, and then those whose sums are the test inputs', if they differ."""
+        if self.shift is None:
+            return (self,)
+        return self, self._replace(counts=self.shift[0], powers=self.shift[1], shift=None)
 
 
 def of_gaussian_inputs(mu1: Array, mu_star: Array, signal: Array, nonlinear: Array) -> Modes:

@@ -19,7 +19,7 @@ from rftheory.solvers.numerics import roots
 from rftheory.solvers.numerics.arrays import as_first, as_second
 from rftheory.solvers.numerics.exact import Exact
 from rftheory.solvers.numerics.gaps import smaller_gap
-from rftheory.solvers.pairs.products import Pair, Sums
+from rftheory.solvers.pairs.products import Pair, Shifted, Sums
 from rftheory.solvers.sources.modes import Modes, pair_sums
 from rftheory.solvers.sources.protocol import Cells, Hidden
 
@@ -52,6 +52,9 @@ class Table(NamedTuple):
     """D times the trace: the table's own ridge is λ over this."""
     noise_unit: Array
     """Noise on each of C outputs adds C times its variance, so this is √C."""
+    trace: Array
+    shift: tuple[Array, Array, Array] | None = None
+    """df2, B and h on test inputs that differ from the training ones."""
 
 
 class State(NamedTuple):
@@ -161,12 +164,15 @@ def _solve(
     )
 
 
-def _slopes_in_log_r(tables: Sequence[Array], log_r: Array) -> list[Array]:
+def _at_log_r(tables: Sequence[Array], log_r: Array) -> list[Array]:
     resting = lax.stop_gradient(log_r)
     panel = jnp.clip((resting + PANELS) // 2, 0, PANELS - 1)
     offset = zero_where(resting == _BELOW_TABLE, log_r - (2 * panel + 1 - PANELS))
-    index = panel.astype(jnp.int32)
-    return jax.jvp(lambda at: _at(tables, index, at), (offset,), (jnp.ones_like(offset),))[1]
+    return _at(tables, panel.astype(jnp.int32), offset)
+
+
+def _slopes_in_log_r(tables: Sequence[Array], log_r: Array) -> list[Array]:
+    return jax.jvp(lambda at: _at_log_r(tables, at), (log_r,), (jnp.ones_like(log_r),))[1]
 
 
 def _solve_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[State, State]:
@@ -210,9 +216,22 @@ def _is_flat(table: Table, state: State) -> Array:
 def own_sums(table: Table, state: State) -> Sums:
     """Of a member with itself, or with another of the same κ."""
     flat = _is_flat(table, state)
-    h, bias, u = (zero_where(flat, value) for value in (state.h, state.B, state.u))
+    h, u = (zero_where(flat, value) for value in (state.h, state.u))
     u_over_h = lax.stop_gradient(state.u / jnp.where(flat, state.h, 1.0))
-    return Sums(state.df2, h, h, jnp.where(flat, table.least_bias, 0.0) + bias, u, u_over_h)
+    return Sums(state.df2, h, h, _bias(table, flat, state.B), u, u_over_h)
+
+
+def _own_shift(table: Table, state: State, frozen: Array) -> Shifted | None:
+    if table.shift is None:
+        return None
+    df2, bias, h, trained_h = _at_log_r((*table.shift, table.h), state.log_r)
+    return Shifted(
+        zero_where(frozen, df2), _bias(table, _is_flat(table, state), bias), h / trained_h
+    )
+
+
+def _bias(table: Table, flat: Array, bias: Array) -> Array:
+    return jnp.where(flat, table.least_bias, 0.0) + zero_where(flat, bias)
 
 
 class Tabulated(NamedTuple):
@@ -253,32 +272,39 @@ class Tabulated(NamedTuple):
         table = self.table
         assert table is not None
         state = fixed_point(table, width, rows, ridge / table.ridge_unit)
+        flat, frozen = _is_flat(table, state), jnp.isinf(ridge)
+        kappa = jnp.where(frozen, jnp.inf, zero_where(flat, table.trace / state.x))
         if not is_listed:
-            return Pair(width.value, state.a, rows.value, state.b, state.b, own_sums(table, state))
-        sums = _sums_between(table, self.modes, state, jnp.isinf(ridge))
-        second = as_second((width.value, state.a))
-        return Pair(*second, *as_first((rows.value, state.b)), as_second(state.b), sums)
+            sums, shifted = own_sums(table, state), _own_shift(table, state, frozen)
+            return Pair(width.value, state.a, rows.value, state.b, state.b, sums, kappa, shifted)
+        sums, shifted = _sums_between(table, self.modes, state, frozen)
+        first, second = as_first((rows.value, state.b)), as_second((width.value, state.a))
+        return Pair(*second, *first, as_second(state.b), sums, as_first(kappa), shifted)
 
 
 def of_cells(_: Cells, constants: Tabulated) -> Tabulated:
     return constants
 
 
-def _sums_between(table: Table, modes: Modes, state: State, frozen: Array) -> Sums:
+def _sums_between(
+    table: Table, modes: Modes, state: State, frozen: Array
+) -> tuple[Sums, Shifted | None]:
     """The table cannot give the sums at two ridges: its differences would cancel."""
     inverse = jnp.exp(-state.log_r - jnp.where(state.log_r == _BELOW_TABLE, 2.0, 0.0))
+    trained, *tested = (pair_sums(law, as_first(inverse), as_second(inverse)) for law in modes.laws)
     # A sampled spectrum's sums are estimates of positive numbers.
-    G, h_ab, h_ba, B, u, _ = (
-        jnp.where(value < 0, 0.0, value)
-        for value in pair_sums(modes, as_first(inverse), as_second(inverse))
-    )
+    G, h_ab, h_ba, B, u, _ = (jnp.where(value < 0, 0.0, value) for value in trained)
     flat = _is_flat(table, state)
-    either_flat = as_first(flat) | as_second(flat)
-    return Sums(
-        jnp.where(as_first(frozen) | as_second(frozen), 0.0, G),
+    either_flat, either_frozen = (as_first(each) | as_second(each) for each in (flat, frozen))
+    sums = Sums(
+        jnp.where(either_frozen, 0.0, G),
         zero_where(as_second(flat) | as_first(frozen), h_ab),
         zero_where(as_first(flat) | as_second(frozen), h_ba),
-        jnp.where(either_flat, table.least_bias, 0.0) + zero_where(either_flat, B),
+        _bias(table, either_flat, B),
         zero_where(as_first(flat) | as_second(frozen), u),
         as_first(own_sums(table, state).u_over_h),
     )
+    if not tested:
+        return sums, None
+    G, B, h_ratio = Shifted.of(tested[0], trained)
+    return sums, Shifted(jnp.where(either_frozen, 0.0, G), _bias(table, either_flat, B), h_ratio)

@@ -27,7 +27,7 @@ kappa_a, kappa_b, N_a, N_b, N_ab, p_a, p_b, p_ab = positive(
     "kappa_a kappa_b N_a N_b N_ab p_a p_b p_ab"
 )
 E, Gamma, alpha, beta, H, G, U = positive("E Gamma alpha beta H G U")
-h_ab, h_ba, rho, omega = positive("h_ab h_ba rho omega")
+h_ab, h_ba, rho, own_rho, omega = positive("h_ab h_ba rho own_rho omega")
 a_b, b_a, b_b, a_tilde, b_tilde = positive("a_b b_a b_b a_tilde b_tilde")
 
 # E is τ² plus the product of the errors, and Γ the product of the gradients. Rows in common feed E
@@ -124,15 +124,23 @@ def _written_out() -> dict[str, sp.Expr]:
     return written
 
 
-@PAIR.export(N_a, b_tilde, rho, h_ab)
 @cache
-def drawn_share() -> sp.Expr:
+def drawn_share(own: sp.Expr = sp.S.One) -> sp.Expr:
     """The share of a member's own `samp` that comes from drawing its rows, and so is ξ_Init.
 
-    ρ and b̃ are those of two independent draws. The rest of it is their `samp`.
+    ρ and b̃ are those of two independent draws. The rest of it is their `samp`. `own` is the
+    member's ρ with itself, which unequal weights raise above one.
     """
     by_rows = sp.factor(solution().subs({noise_std: 0, omega: 0}) - B)
-    return _tidy((1 - by_rows / by_rows.subs(rho, 1)) / (1 - rho)) * (1 - rho)
+    return _tidy((1 - by_rows / by_rows.subs(rho, own)) / (own - rho)) * (own - rho)
+
+
+PAIR.add(
+    "drawn_share",
+    (N_a, b_tilde, rho, own_rho, h_ab),
+    lambda: drawn_share(own_rho),
+    "The share of a member's own `samp` that comes from drawing its rows, and so is ξ_Init.",
+)
 
 
 def train_ratio(rows_a: sp.Expr, rows_b: sp.Expr, common: sp.Expr, every: sp.Expr) -> sp.Expr:
