@@ -7,10 +7,10 @@ import re
 import jax
 import pytest
 
-from validation.references import cases, classifier, layers, pairs, ridge, training
+from validation.references import cases, classifier, layers, pairs, ridge, shifts, training
 from validation.references.store import stored_in
 
-REFERENCES = (ridge, pairs, training, classifier, layers)
+REFERENCES = (ridge, pairs, training, classifier, layers, shifts)
 STORED = [function for module in REFERENCES for function in stored_in(module)]
 
 # Most tests run small arrays, so their time goes to compiling. These flags shorten that.

@@ -125,11 +125,15 @@ class Entry:
     def help(self) -> str:
         """A class's help lists all its methods, so only the first explains the shared arguments."""
         names = [name for name in self.signature.parameters if name in self.declared]
-        if self.surface.owner and self.question.name not in ("risk", "classification", "mixture"):
+        meanings = {name: self.declared[name].description for name in names}
+        if not self.surface.owner or self.question.name == "risk":
+            return f"{self.summary}\n\n{argument_help(meanings)}"
+        if self.question.name not in ("classification", "mixture"):
             others = " and `classification`" if "loss" in names else ""
             return f"{self.summary}\n\nThe other arguments are those of `risk`{others}."
-        meanings = {name: self.declared[name].description for name in names}
-        return f"{self.summary}\n\n{argument_help(meanings)}"
+        shared = {e.description for e in Entry(self.surface, QUESTIONS[0]).declared.values()}
+        own = {name: meaning for name, meaning in meanings.items() if meaning not in shared}
+        return f"{self.summary}\n\nThese arguments are not as in `risk`.\n\n{argument_help(own)}"
 
     def function(self) -> Callable[..., Any]:
         name, surface, signature = self.question.name, self.surface, self.signature

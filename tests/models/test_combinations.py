@@ -15,12 +15,13 @@ ASKING = {
     "shared_layers": {"shared_layers": 1},
     "shared_features": {"shared_features": 0.3},
     "subsample": {"subsample": 0.6},
+    "bootstrap": {"bootstrap": True},
     "split_data": {"split_data": True},
     "time": {"time": 2},
     "training": {"training": rf.SGD(0.01, 20)},
     "loss": {"loss": "square"},
 }
-QUESTIONS = {"terms": "risk", "anova": "anova", "classes": "classification_error"}
+QUESTIONS = {"terms": "risk", "anova": "anova", "kappa": "state", "classes": "classification_error"}
 PAIRS = [
     pair
     for pair in itertools.combinations(KINDS, 2)
@@ -33,7 +34,8 @@ def sources():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((120, 4))
     data = rf.Spectrum.from_data(x, np.eye(2)[(x[:, 0] > 0).astype(int)])
-    return {"gaussian": rf, "spectrum": rf.Spectrum.gaussian(8), "data": data}
+    shifted = rf.Spectrum.gaussian(8, test_variances=[0.5, 1.5] * 4)
+    return {"gaussian": rf, "spectrum": rf.Spectrum.gaussian(8), "shifted": shifted, "data": data}
 
 
 def ask(sources, kinds):
@@ -46,13 +48,15 @@ def ask(sources, kinds):
     sizes = (2, 3) if source is rf else (24, 40)
     name = next((QUESTIONS[key] for key in kinds if key in QUESTIONS), "advantage")
     with warnings.catch_warnings(action="ignore", category=rf.PredictionWarning):
-        if "mixture" in kinds and name == "advantage":
+        if "mixture" in kinds and name == "advantage" and "state" not in kinds:
             return vars(source.mixture(*sizes, [0.1, 0.2], **given))
         if "mixture" in kinds:
             budget, samples = ("p_over_n", "n_over_d") if source is rf else ("width", "samples")
             point = {f"{budget}_1": sizes[0], samples: sizes[1], "ridge_1": 0.1}
             fields = KINDS[kinds[1]].names[:1]
             return rf.analysis.evaluate(source.mixture_model(1), fields=fields, **point)
+        if "state" in kinds:
+            return source.phase_map(*sizes, 0.1, fields=list(KINDS["state"].names), **given)
         if not hasattr(source, name):
             return source.phase_map(*sizes, 0.1, fields=["error"], **given)
         answer = getattr(source, name)(*sizes, 0.1, 2, **given)

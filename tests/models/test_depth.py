@@ -273,3 +273,11 @@ def test_a_boundary_at_depth_lies_on_roots_of_chi():
     budgets, samples = np.vstack([curve.to_numpy() for curve in curves]).T
     chi = rf.advantage(budgets, samples, 1e-2, 4, depth=2).chi
     assert len(chi) > 3 and abs(chi).max() < 1e-10
+
+
+@pytest.mark.slow
+def test_the_root_is_found_where_newtons_steps_go_round_in_a_circle():
+    for point, ratio in [((1, 42.3553, 2.6e-5, 892, 11), 1e-4), ((1, 1.1, 3.5e-44, 4, 10), 0)]:
+        found = rf.risk(*point[:4], depth=point[4], mu_ratio=ratio)
+        expected = layers.risk(point[0] * point[1], *point[1:], 0, (0.5, 0.5 * ratio))
+        assert found.total == pytest.approx(expected["total"], rel=1e-10)
