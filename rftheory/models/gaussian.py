@@ -62,7 +62,10 @@ class GaussianInputs(Source):
     def in_range(self, setting: Setting, extent: Callable[[], Extent | None]) -> None:
         is_by_rows = any(common_name(name) == "p_over_n" for name in setting.arrays)
         if is_by_rows and np.isinf(setting.arrays.get("n_over_d", 1)).any():
-            raise ValueError("with n_over_d=inf, P/N does not fix the width; give p_over_d instead")
+            raise ValueError(
+                "with n_over_d=inf, P/N does not fix the width; give p_over_d instead. For that "
+                "regime at a fixed P/N, use derive().limit"
+            )
         if "mu_ratio" in setting.arrays and _is_even(setting):
             raise ValueError(NO_RATIO)
 

@@ -205,7 +205,7 @@ def test_a_saved_spectrum_predicts_the_same(spectrum, tmp_path):
         assert rf.Spectrum.load(path).phase_map(9, 7, 0.1).identical(saved.phase_map(9, 7, 0.1))
     for text, message in (
         ("{", "whole JSON"),
-        (json.dumps({"format_version": 4}), "upgrade"),
+        (json.dumps({"format_version": 5}), "upgrade"),
         (json.dumps({"format_version": 1}), "does not hold"),
     ):
         path.write_text(text)

@@ -8,7 +8,8 @@ from scipy import optimize
 
 import rftheory as rf
 
-LAW = rf.Spectrum.power_law(300, input_dim=7)
+_INDEX = np.arange(1.0, 301)
+LAW = rf.Spectrum(_INDEX**-1.5 / 2.5, _INDEX**-2.5, input_dim=7)
 
 
 def sums(spectrum, kappa):
