@@ -57,6 +57,8 @@ from .planning.estimators import RandomFeatureClassifier as RandomFeatureClassif
 from .planning.estimators import RandomFeatureEnsemble as RandomFeatureEnsemble
 from .planning.plan import Plan as Plan
 from .plotting.abc_regions import plot_abc_regions as plot_abc_regions
+from .plotting.explorer import Explorer as Explorer
+from .plotting.exploring import explore as explore
 from .plotting.maps import plot_curve as plot_curve
 from .plotting.maps import plot_decomposition as plot_decomposition
 from .plotting.maps import plot_k_against_ridge as plot_k_against_ridge

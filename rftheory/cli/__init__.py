@@ -24,6 +24,7 @@ COMMANDS = {
     "derive": ("formulas", "Derive the terms of the test error with SymPy."),
     "risk": ("numbers", "Print the test error at one point, term by term."),
     "phase-map": ("numbers", "Draw or save the advantage, or another field, on a grid."),
+    "explore": ("exploring", "Open a live map, with sliders."),
     "mixture": ("mixtures", "Print the test error of members that differ."),
     "figures": ("figures", "Redraw the paper's figures."),
     "predict": ("prediction", "Compare one wide model with K narrow ones on your data."),
@@ -73,7 +74,7 @@ def _app(argv: Sequence[str], model: Model | None) -> typer.Typer:
         app.callback()(_options)
         commands = dict.fromkeys(COMMANDS, _only_listed) | load(argv)
     else:
-        commands = import_module(f"{__name__}.numbers").commands_for(model)
+        commands = import_module(f"{__name__}.exploring").commands_for(model)
     for name, command in commands.items():
         app.command(name, short_help=COMMANDS[name][1])(command)
     return app
@@ -82,7 +83,7 @@ def _app(argv: Sequence[str], model: Model | None) -> typer.Typer:
 def main(argv: list[str] | None = None, *, model: Model | None = None) -> None:
     """Run the command. A user's mistake prints one message and exits with status 2.
 
-    With a `model`, the commands are `risk` and `phase-map`, with that model's options.
+    With a `model`, the commands are `risk`, `phase-map` and `explore`, with its options.
     """
     app = _app(sys.argv[1:] if argv is None else argv, model)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rftheory as rf
-from rftheory.analysis.values import checked_model
 from rftheory.cli import options, output
 from rftheory.core import checks, evaluation, files
 from rftheory.core.errors import unknown_name
@@ -29,6 +28,12 @@ DATA_SUFFIXES = (".nc", ".csv", ".json")
 _CLASSIFIER_SPANS = {"p_over_n": "1e-2:1e2:97", "n_over_d": "1e-1:1e2:61"}
 _ARGUMENTS: dict[str, Parameter | Choice] = {**PARAMETERS, **rf.GAUSSIAN_CLASSIFIER.choices}
 
+Quantity = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The field to draw. Default: the first, chi.")
+]
+Limit = Annotated[float | None, typer.Option(help="The value at the end of the colour scale.")]
+ColourMap = Annotated[str | None, typer.Option(help="The name of a Matplotlib colour map.")]
+
 
 @dataclass(frozen=True)
 class ModelCommands:
@@ -43,7 +48,7 @@ class ModelCommands:
     """Whether --spectrum and --loss can choose another of the package's models."""
 
     def commands(self) -> dict[str, Callable[..., None]]:
-        risk, phase_map = self._with_options(self.risk, 1), self._with_options(self.phase_map, 2)
+        risk, phase_map = self.with_options(self.risk, 1), self.with_options(self.phase_map, 2)
         about_spans = " ".join(
             f"Until there are two axes, a missing {as_option(name)} becomes {span}."
             for name, span in self.spans.items()
@@ -51,7 +56,7 @@ class ModelCommands:
         phase_map.__doc__ = f"{inspect.getdoc(phase_map)}\n\n{about_spans}"
         return {"risk": risk, "phase-map": phase_map}
 
-    def _with_options(self, command: Callable[..., None], members: int) -> Callable[..., None]:
+    def with_options(self, command: Callable[..., None], members: int) -> Callable[..., None]:
         entries: list[Parameter | Choice] = [
             *self.model.parameters.values(),
             *self.model.choices.values(),
@@ -65,17 +70,22 @@ class ModelCommands:
             added += options.of_spectrum(PARAMETERS[name] for name in ("width", "samples", *STEPS))
         return options.with_options(command, added)
 
+    def chosen(
+        self, texts: dict[str, Any], parse: Callable[[Parameter, str], Any]
+    ) -> tuple[Model, dict[str, Any]]:
+        """The model that the options choose, and the arguments that they give."""
+        if self.is_built_in:
+            source = options.source_of(texts)
+            return select(source, options.parsed(texts, _ARGUMENTS, parse))
+        entries = {**self.model.parameters, **self.model.choices}
+        return self.model, options.parsed(texts, entries, parse)
+
     def _read(
         self, texts: dict[str, Any], parse: Callable[[Parameter, str], Any], axes: int
     ) -> tuple[Model, dict[str, Any]]:
-        """The model that was chosen, and its arguments."""
-        model, spans = self.model, self.spans
-        if self.is_built_in:
-            source = options.source_of(texts)
-            model, given = select(source, options.parsed(texts, _ARGUMENTS, parse))
-            spans = _CLASSIFIER_SPANS if "loss" in model.choices else spans
-        else:
-            given = options.parsed(texts, {**model.parameters, **model.choices}, parse)
+        """With the usual values and axes in place of any that are missing."""
+        model, given = self.chosen(texts, parse)
+        spans = _CLASSIFIER_SPANS if self.is_built_in and "loss" in model.choices else self.spans
         present = {model.parameters[n].instead_of or n for n in given if n in model.parameters}
         for name, parameter in model.parameters.items():
             if (
@@ -126,10 +136,7 @@ class ModelCommands:
     def phase_map(
         self,
         *,
-        quantity: Annotated[
-            str | None,
-            typer.Option(metavar="NAME", help="The field to draw. Default: the first, chi."),
-        ] = None,
+        quantity: Quantity = None,
         fields: Annotated[
             str | None, typer.Option(metavar="A,B", help="Compute only these, such as chi,total.")
         ] = None,
@@ -139,12 +146,8 @@ class ModelCommands:
                 metavar="FLAG", help="Make a flag, such as split-data, an axis of two values."
             ),
         ] = None,
-        limit: Annotated[
-            float | None, typer.Option(help="The value at the end of the colour scale.")
-        ] = None,
-        cmap: Annotated[
-            str | None, typer.Option(help="The name of a Matplotlib colour map.")
-        ] = None,
+        limit: Limit = None,
+        cmap: ColourMap = None,
         boundary: Annotated[
             Path | None, typer.Option(help="Also write the curves of χ = 0 to this .csv file.")
         ] = None,
@@ -171,8 +174,7 @@ class ModelCommands:
         ]
         axes = 2 - (both is not None)
         _, sized = self._read(dict(texts), partial(options.values, is_built=False), axes)
-        sizes = {name: value.size for name, value in sized.items() if getattr(value, "ndim", 0)}
-        checks.check_cells(sizes, math.prod(sizes.values()) * (3 - axes))
+        check_size(sized, copies=3 - axes)
         model, given = self._read(texts, options.values, axes)
         if both is not None:
             flags = [n for n, entry in model.parameters.items() if isinstance(entry.default, bool)]
@@ -208,8 +210,9 @@ BUILT_IN = ModelCommands(
 risk, phase_map = BUILT_IN.commands().values()
 
 
-def commands_for(model: Model) -> dict[str, Callable[..., None]]:
-    return ModelCommands(checked_model(model)).commands()
+def check_size(given: Mapping[str, Any], copies: int = 1) -> None:
+    sizes = {name: value.size for name, value in given.items() if getattr(value, "ndim", 0)}
+    checks.check_cells(sizes, math.prod(sizes.values()) * copies)
 
 
 def _choices(model: Model, grid: "xr.Dataset") -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 
@@ -18,8 +20,23 @@ class PredictionWarning(UserWarning):
     """The prediction was made, but may be further off than its standard error says."""
 
 
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("cautions", default=None)
+
+
+@contextmanager
+def collected_cautions() -> Iterator[list[str]]:
+    """This thread's cautions go to a list. `catch_warnings` would take other threads' too."""
+    token = _COLLECTED.set(messages := [])  # type: ignore[var-annotated]
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
+
+
 def caution(message: str) -> None:
     """Give a `PredictionWarning` that points at the user's line, however deep the call was."""
+    if (collected := _COLLECTED.get()) is not None:
+        return collected.append(message)
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("rftheory."):
         frame, level = frame.f_back, level + 1

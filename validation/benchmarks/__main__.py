@@ -10,7 +10,7 @@ from rftheory.validation.running.devices import environment
 
 SUITES = (
     "theory", "designs", "depth", "training", "simulation", "spectrum", "classifier", "networks",
-    "deep", "cluster",
+    "deep", "cluster", "commands",
 )  # fmt: skip
 
 if __name__ == "__main__":
