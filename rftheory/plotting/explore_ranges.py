@@ -89,8 +89,8 @@ def positions(parameter: Parameter, start: Any, is_split: bool) -> list[float]:
     if domain.is_whole and high <= _MOST_COUNTED:
         numbers = list(np.arange(low, high + 1))
     elif domain.allows_negative or domain.most <= 1:
-        step = 10.0 ** math.floor(math.log10(high) + 0.5) / 100
-        numbers = [float(f"{n * step:.3g}") for n in range(-400, 401)]
+        step = 10.0 ** math.floor(math.log10(high) + 0.5) / 20
+        numbers = [float(f"{n * step:.3g}") for n in range(-70, 71)]
     else:
         decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         numbers = [float(f"{digits}e{decade}") for decade in decades for digits in _IN_A_DECADE]

@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.backend_bases import TimerBase
 from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from rftheory.core.text import printable
 from rftheory.plotting.explore_view import Picture, View
@@ -96,7 +97,9 @@ class Explorer:
         words.set_axis_off()
         plain: dict[str, Any] = {"parse_math": False, "va": "top", "fontsize": "small"}
         top = 0.93 - height * len(stops)
-        self._terms = words.text(0.65, top, "", family="monospace", linespacing=1.4, **plain)
+        self._labels = words.text(0.87, top, "", ha="right", linespacing=1.5, **plain)
+        self._numbers = words.text(0.885, top, "", linespacing=1.5, **plain)
+        self._progress = words.text(0.07, 0.15, "", **plain)
         self._status = words.text(0.02, 0.115, "", **plain)
         self._notice = words.text(0.29, 0.57, "", ha="center", va="center", parse_math=False)
         chosen = [
@@ -110,7 +113,7 @@ class Explorer:
             figure.canvas.mpl_disconnect(figure.canvas.manager.key_press_handler_id or 0)
 
     def _moving(self) -> list[Artist]:
-        ax, texts = self._ax, (self._terms, self._status, self._notice)
+        ax, texts = self._ax, (self._numbers, self._progress, self._notice)
         legend = [ax.legend_] if ax.legend_ else []
         held = self._held.parts if self._held else []
         return [*ax.collections, *ax.spines.values(), *legend, self._marker, *held, *texts]
@@ -159,7 +162,7 @@ class Explorer:
 
     def _start_terms(self, thread: futures.Executor) -> None:
         if self._cell:
-            self._terms.set_text("computing…")
+            self._numbers.set_text("…")
             self._start("terms", thread, self._view.terms, dict(self._cell))
         self._is_due = True
         self._schedule()
@@ -201,6 +204,8 @@ class Explorer:
         if "terms" in done:
             self._list(done["terms"])
         if done or is_rescaled or self._is_due:
+            if self._picture is None:
+                self._say(_HINT)
             self._is_due = False
             self.figure.canvas.draw()
 
@@ -209,7 +214,7 @@ class Explorer:
             artist.remove()
         self._notice.set_text(textwrap.fill(notice, 55))
         self._marker.set_visible(not notice)
-        self._say(_HINT)
+        self._progress.set_text("")
 
     def _paint(self, picture: Picture | None, keeps_scale: bool) -> None:
         """During a drag the colours keep their meaning, and the colour bar need not be drawn."""
@@ -235,21 +240,26 @@ class Explorer:
                 extend="both" if mesh.norm.vmin else "max",
             )
             self.figure.forget_backdrop()
-        notes = [f"Caution: {caution}." for caution in picture.cautions]
         if picture.computed != self._view.shape:
-            notes.insert(0, "Coarse, from {} × {} cells; refining…".format(*picture.computed))
-        self._say(" ".join(notes) or _HINT)
+            self._progress.set_text("coarse: {} × {} cells so far".format(*picture.computed))
+        self._say(" ".join(f"Caution: {caution}." for caution in picture.cautions) or _HINT)
 
     def _list(self, terms: "futures.Future[list[tuple[str, float]]]") -> None:
-        if error := terms.exception():
-            self._terms.set_text(textwrap.fill(_reason(error), 50) if self._picture else "")
-        else:
-            lines = (f"{label:<38.38}{value:>13.6g}" for label, value in terms.result())
-            self._terms.set_text("\n".join(lines))
+        error = terms.exception()
+        rows = [] if error else terms.result()
+        reason = textwrap.fill(_reason(error), 40) if error and self._picture else ""
+        self._write(self._labels, reason or "\n".join(label for label, _ in rows))
+        self._numbers.set_text("\n".join(f"{value:.6g}" for _, value in rows))
 
     def _say(self, text: str) -> None:
         lines = textwrap.fill(printable(text), 175, break_on_hyphens=False, max_lines=4)
-        self._status.set_text(lines)
+        self._write(self._status, lines)
+
+    def _write(self, place: Text, text: str) -> None:
+        """For words that seldom change, and so are part of the backdrop."""
+        if text != place.get_text():
+            place.set_text(text)
+            self.figure.forget_backdrop()
 
 
 def _reason(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """`explore`: check its arguments, and open the window."""
 
 import gc
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -68,6 +69,7 @@ def opened(
     }
     chosen = {name: value for name, value in style.items() if value is not None}
     view = View(model, {n: v for n, v in given.items() if n not in starts}, chosen).moved(starts)
+    checks.check_cells(dict(zip(view.axes, view.shape, strict=True)), math.prod(view.shape))
     starts = {name: start for name, start in starts.items() if name not in view.axes}
     for name in sliders.keys() - starts.keys():
         raise ValueError(unknown_name("slider", name, starts))

@@ -90,10 +90,9 @@ def plot_phase_map(
     mesh = ax.pcolormesh(*edges, shown, norm=norm, cmap=palette, rasterized=True)
     if signed and finite.min() < 0 < finite.max():
         # χ₁ = 0 by definition, which is no boundary between phases.
-        is_single = (
-            xr.DataArray(field.coords.get("k", 0) == 1).broadcast_like(field).transpose(y, x)
-        )
-        defined = np.ma.masked_where(is_single.values & (finite == 0), finite)
+        members = field["k"].values if "k" in field.coords else 0
+        is_single = np.reshape(members == 1, (-1, 1) if y == "k" else -1)
+        defined = np.ma.masked_where(is_single & (finite == 0), finite)
         ax.contour(field[x], field[y], defined, levels=[0], colors="black", linewidths=0.9)
     for mark in _marks(dataset, {x, y}):
         drawn = (field[x], field[y], mark.transpose(y, x))

@@ -73,7 +73,8 @@ def drawable(
             raise ValueError(
                 f"the axis {axis} includes inf, which cannot be drawn; leave that value out"
             )
-    return field.sortby(list(field.dims))
+    unsorted = [axis for axis in field.dims if not field.get_index(axis).is_monotonic_increasing]
+    return field.sortby(unsorted) if unsorted else field
 
 
 def with_gaps(field: xr.DataArray) -> np.ndarray:
