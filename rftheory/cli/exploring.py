@@ -44,7 +44,7 @@ def _command(commands: numbers.ModelCommands, program: list[str]) -> Callable[..
     ) -> None:
         """Open a live map, with a slider for each other parameter.
 
-        Click a cell for its terms. Press Enter for the command that redraws the view.
+        Click a cell for its terms. Press P to print the command that redraws the view.
 
         A list A,B,C or a range LOW:HIGH:COUNT is an axis, as in phase-map.
         A number, or "optimal", is where a slider starts.

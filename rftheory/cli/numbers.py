@@ -77,7 +77,7 @@ class ModelCommands:
         if self.is_built_in:
             source = options.source_of(texts)
             return select(source, options.parsed(texts, _ARGUMENTS, parse))
-        entries = {**self.model.parameters, **self.model.choices}
+        entries: dict[str, Any] = {**self.model.parameters, **self.model.choices}
         return self.model, options.parsed(texts, entries, parse)
 
     def _read(

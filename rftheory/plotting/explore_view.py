@@ -36,7 +36,7 @@ class View:
 
     @cached_property
     def axes(self) -> dict[str, np.ndarray]:
-        return {n: self.values[n] for n in self.model.parameters if np.ndim(self.values.get(n))}
+        return {n: self.values[n] for n in self.model.parameters if np.ndim(self.values.get(n, 0))}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -136,13 +136,14 @@ def _written(name: str, value: Any) -> str:
     if isinstance(value, np.ndarray):
         low, high, size = value[0].item(), value[-1].item(), len(value)
         powers = np.log10([low, high]).tolist() if low > 0 else (0, 0)
-        for function, arguments in (
+        ways: list[Any] = [
             (np.arange, (low, high + 1) if high - low == size - 1 else (0,)),
             (np.geomspace, (low, high, size) if low > 0 else (1, 1)),
             (np.logspace, (*powers, size)),
             (np.linspace, (low, high, size)),
-        ):
-            if np.array_equal(function(*arguments), value):  # type: ignore[operator]
+        ]
+        for function, arguments in ways:
+            if np.array_equal(function(*arguments), value):
                 return f"np.{function.__name__}{arguments}"
         return repr(value.tolist())
     if isinstance(value, float):

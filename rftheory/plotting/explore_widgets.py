@@ -38,9 +38,9 @@ class ValueSlider(Slider):
 
     @property
     def _shown(self) -> str:
-        if self.value is None or isinstance(self.value, bool | str):
-            return {None: "not set", False: "no", True: "yes"}.get(self.value, self.value)
-        return f"{self.value:.6g}"
+        if isinstance(self.value, bool):
+            return "yes" if self.value else "no"
+        return f"{self.value:g}" if isinstance(self.value, int | float) else self.value or "not set"
 
     def set_val(self, val: float) -> None:
         super().set_val(val)

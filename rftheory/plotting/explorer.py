@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import TimerBase
+from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -22,7 +23,7 @@ from rftheory.plotting.maps import plot_phase_map
 from rftheory.plotting.style import as_text
 
 _FRAME_SECONDS, _TICK_MILLISECONDS, _REFINEMENT = 0.2, 10, 9
-_HINT = "Click a cell for its terms. Press Enter for the command that redraws this view."
+_HINT = "Click a cell for its terms. Press P to print the command that redraws this view."
 
 
 class Explorer:
@@ -64,7 +65,7 @@ class Explorer:
         return f"<Explorer of {self._view.model.name!r}>"
 
     def command(self) -> str:
-        """What redraws the view as a still picture. Enter prints it."""
+        """What redraws the view as a still picture. The key P prints it."""
         return self._command(self._view)
 
     def wait(self) -> xr.Dataset:
@@ -107,6 +108,10 @@ class Explorer:
         ]
         heading = [f"{name}: {getattr(value, '__name__', value)!s:.30}" for name, value in chosen]
         words.text(0.29, 0.945, ", ".join([model.name, *heading]), ha="center", parse_math=False)
+        if isinstance(figure.canvas, FigureCanvasWebAggCore):
+            # A browser that falls behind drops frames. It is sent only what has changed since the
+            # last, and so would keep bits of old maps, unless the picture is not quite opaque.
+            figure.patch.set_alpha(254 / 255)
         if figure.canvas.manager is not None:
             figure.canvas.manager.set_window_title("rftheory explore")
             # Matplotlib's own keys would change the scales of the map and of the sliders.
@@ -138,7 +143,7 @@ class Explorer:
             self._start_terms(self._for_clicks)
 
     def _on_key(self, event: Any) -> None:
-        if event.key == "enter":
+        if event.key in ("p", "P"):
             print(printable(self.command()), flush=True)
             # A notebook does not show what a widget prints.
             self._say(self.command())

@@ -39,7 +39,7 @@ def explore(
 ) -> Explorer:
     """Show a live map of a model, with a slider for each parameter that is not an axis.
 
-    A click shows a cell's terms, and Enter prints the call that redraws the view. It needs a
+    A click shows a cell's terms, and the key P prints the call that redraws the view. It needs a
     display, or `%matplotlib widget` in a notebook, and raises an `OSError` without one.
 
     Args:

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from matplotlib.backend_bases import KeyEvent
+from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 from matplotlib.collections import QuadMesh
 
 import rftheory as rf
@@ -76,8 +77,8 @@ def pixels(live):
     return np.array(live.figure.canvas.buffer_rgba())
 
 
-def press_enter(figure):
-    figure.canvas.callbacks.process("key_press_event", KeyEvent("key", figure.canvas, "enter"))
+def press_p(figure):
+    figure.canvas.callbacks.process("key_press_event", KeyEvent("key", figure.canvas, "p"))
 
 
 def test_the_map_and_the_clicked_cell_follow_a_drag():
@@ -144,12 +145,26 @@ def test_a_slow_model_is_drawn_coarsely_and_then_in_full(monkeypatch):
     assert "coarse" not in words(live)
 
 
-def test_enter_prints_a_call_that_draws_the_same_cells(capsys):
+def test_a_browser_gets_whole_frames_since_it_may_drop_one(monkeypatch):
+    backend = type(
+        "Browser", (FigureCanvasWebAggCore,), {"new_timer": offscreen.FigureCanvas.new_timer}
+    )
+    monkeypatch.setattr(offscreen.FigureCanvas, "new_manager", backend.new_manager)
+    monkeypatch.setattr(plt, "show", list)
+    live = rf.explore(TOY, quantity="total", **SMALL)
+    for k in (3, 4):
+        live.sliders["k"].choose(k)
+        live.wait()
+        sent = live.figure.canvas.get_diff_image()
+    np.testing.assert_array_equal((255 * plt.imread(io.BytesIO(sent))).round(), pixels(live))
+
+
+def test_a_key_prints_a_call_that_draws_the_same_cells(capsys):
     live = rf.explore(TOY, size=[3, 1, 2], cmap="PuOr", limit=2, sliders={"shift": [0.123, 9]})
     live.sliders["shift"].choose(0.123)
     live.sliders["k"].choose(5)
     live.wait()
-    press_enter(live.figure)
+    press_p(live.figure)
     (mesh,) = meshes(live)
     again = eval(capsys.readouterr().out, {"rf": rf, "np": np, "model": TOY}).collections[0]
     np.testing.assert_allclose(again.get_array(), mesh.get_array(), rtol=1e-13)
@@ -168,7 +183,7 @@ def explored_and_redrawn(options, moves, monkeypatch, capsys, tmp_path, model=No
         for name, value in moves.items():
             live.sliders[name].choose(value)
         shown.append(live.wait())
-        press_enter(live.figure)
+        press_p(live.figure)
 
     shown = []
     monkeypatch.setattr(plt, "show", play)
