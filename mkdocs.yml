@@ -14,6 +14,7 @@ nav:
   - Compute and map:
       - docs/api.md
       - docs/cli.md
+      - docs/explore.md
       - docs/combinations.md
       - docs/gallery.md
   - Beyond the paper's model:
