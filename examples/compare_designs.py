@@ -9,6 +9,7 @@ BUDGETS, N_OVER_D = np.logspace(-1.5, 2, 36), 10
 DESIGNS = {
     "two halves": {},
     "bagged, φ = 0.8": {"subsample": 0.8},
+    "bootstrap": {"bootstrap": True},
     "split data": {"split_data": True},
     "half of the features shared": {"shared_features": 0.5},
 }

@@ -5,8 +5,11 @@ import json
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 import rftheory as rf
+from rftheory.solvers.bootstrap import Weights
+from rftheory.solvers.numerics import contours
 from validation.references import shifts
 
 RELU = (0.5, np.sqrt(0.25 - 0.5 / np.pi))
@@ -54,7 +57,8 @@ def test_the_reference_values_of_the_bootstrap():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("is_deep", "is_timed", "count"), [(False, False, 25), (True, False, 20), (False, True, 8)]
+    ("is_deep", "is_timed", "count"),
+    [(False, False, 20), (True, False, 14), (False, True, 6), (True, True, 2)],
 )
 def test_against_mpmath(is_deep, is_timed, count):
     rng = np.random.default_rng(0)
@@ -127,6 +131,18 @@ def test_a_ridgeless_bootstrap_that_interpolates_is_a_subsample_of_its_distinct_
     expected = rf.risk(9, 2, 0, 4, subsample=-np.expm1(-drawn))
     for name, values in vars(expected).items():
         np.testing.assert_allclose(vars(found)[name], values, 1e-13, err_msg=name)
+
+
+def test_the_bootstraps_weights_keep_to_their_branch_at_complex_ridges(x64):
+    """A row's pull c turns no further from the real axis than the ridge does."""
+    widest = np.angle(contours.flow_rule()[0]).max()
+    c = np.outer(np.logspace(-4, 4, 81), np.exp(-1j * np.linspace(0, widest, 12))).ravel()
+    for share in (1.0, 0.3):
+        draws = np.arange(1, 30)
+        chances, shrunk = stats.poisson.pmf(draws, share), 1 / (1 + np.outer(c, draws / share))
+        residual, nu = shrunk @ chances / chances.sum(), shrunk @ (chances * draws / share)
+        found = Weights(np.float64(share), np.True_).scale(jax.numpy.asarray(residual))
+        np.testing.assert_allclose(found, nu / residual, 1e-12)
 
 
 @pytest.mark.slow

@@ -31,5 +31,21 @@ def run() -> list[Measured]:
         before, now = median_seconds(plain, bagged, repeats=21)
         what = f"1000 × 1000 map of {title} over subsample, over the plain map"
         figures.append(Measured(what, now / before, f"{now:.3f} s against {before:.3f} s"))
+    variances = np.geomspace(100, 1, 200) / np.geomspace(100, 1, 200).mean()
+    sizes = (200 * BUDGETS, 200 * SAMPLES, 1e-2)
+    maps = [
+        partial(rf.Spectrum.gaussian(200, variances=variances, test_variances=v).phase_map, *sizes)
+        for v in (None, variances[::-1])
+    ]
+    maps += [
+        partial(rf.phase_map, BUDGETS, 10, 1e-2, subsample=SHARES, bootstrap=on)
+        for on in (False, True)
+    ]
+    for compile_map in maps:
+        compile_map()
+    times = median_seconds(*maps, repeats=5)
+    for what, before, now in (("a shift", *times[:2]), ("the bootstrap", *times[2:])):
+        what = f"1000 × 1000 map with {what}, over one without"
+        figures.append(Measured(what, now / before, f"{now:.3f} s against {before:.3f} s"))
     seconds = float(in_new_process(OWN_DESIGN))
     return [*figures, Measured("seconds to derive and compile χ", seconds, "imports included")]

@@ -18,6 +18,7 @@ def main() -> None:
     parser.add_argument("--time", action="store_true", help="gradient flow")
     parser.add_argument("--steps", action="store_true", help="SGD, against direct sums")
     parser.add_argument("--depth", action="store_true", help="up to 32 layers")
+    parser.add_argument("--shifts", action="store_true", help="shifted inputs and the bootstrap")
     given = parser.parse_args()
     draw = (
         cases.flow if given.time
@@ -27,6 +28,7 @@ def main() -> None:
     )  # fmt: skip
     draw = partial(draw, on_spectrum=given.spectra)
     draw = cases.steps if given.steps else cases.deep if given.depth else draw
+    draw = partial(cases.shifted, is_timed=given.time) if given.shifts else draw
     worst = cases.worst(draw, given.points, seed=1)
     print(f"{given.points} points")
     for name, (error, point) in worst.items():

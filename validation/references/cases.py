@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import rftheory as rf
-from validation.references import layers, pairs, ridge, training
+from validation.references import layers, pairs, ridge, shifts, training
 
 Case = tuple[dict, dict[str, float]]
 
@@ -45,6 +45,11 @@ def deep(rng: np.random.Generator) -> Case:
     return point, {
         n: layers.relative_error(ours[n], v, point["ridge"]) for n, v in expected.items()
     }
+
+
+def shifted(rng: np.random.Generator, is_timed: bool = False) -> Case:
+    point, *values = shifts.random_case(rng, rng.random() < 0.5, is_timed)
+    return point, shifts.errors(*values, is_timed)
 
 
 def steps(rng: np.random.Generator) -> Case:
