@@ -20,6 +20,7 @@ nav:
   - Beyond the paper's model:
       - docs/depth.md
       - docs/designs.md
+      - docs/shift.md
       - docs/training.md
       - docs/classifiers.md
       - docs/models.md

@@ -95,7 +95,7 @@ class Spectrum(Modes, SpectrumQuestions):
 
     @property
     def kernels(self) -> SpectrumKernels:
-        """`risk`, `advantage`, `anova`, `classification` and `mixture`, for `jit` and `grad`."""
+        """The functions of `rftheory.kernels` for this spectrum, for `jit` and `grad`."""
         return SpectrumKernels(self._source)
 
     def plan(

@@ -47,8 +47,8 @@ NO_THEORY: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("training", ("anova",), "The batches are a further source of variance. Use risk, or a time."),
     (
         "training", ("bootstrap",),
-        "The row that is drawn most often sets the stable rate, and in the limit no row is. Use a "
-        "time, or a subsample.",
+        "The stable rate depends on how often one row can be drawn, which has no bound in the "
+        "limit. Use a time, or a subsample.",
     ),
     (
         "training", ("kappa",),
