@@ -33,7 +33,7 @@ rescaled = np.stack([RIDGES, np.full_like(RIDGES, np.inf)], axis=-1)
 totals["one wide model, rescaled"] = best_mixture([1, 1], rescaled)
 
 wide = rf.optimal_ridge(BUDGETS, N_OVER_D).total
-figure, ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")
+figure, ax = plt.subplots(figsize=(6.8, 4.8), layout="constrained")
 for name, total in totals.items():
     excess = 100 * (total / wide - 1)
     ax.plot(BUDGETS, excess, "--" if "rescaled" in name else "-", label=name)
@@ -41,5 +41,5 @@ for name, total in totals.items():
 ax.axhline(0, color="black", linewidth=0.8)
 ax.set(xscale="log", xlabel="$P/N$", ylabel="test error above one tuned wide model (%)")
 ax.set_title("$K = 2$, $N/D = 10$, every ridge tuned")
-ax.legend(fontsize="small")
+figure.legend(fontsize="small", loc="outside lower center", ncols=3)
 plt.savefig("designs.png", dpi=150)

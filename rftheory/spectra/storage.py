@@ -56,7 +56,9 @@ def to_text(spectrum: Modes) -> str:
 
 
 def _spectrum(kind: type[Kind], document: dict[str, Any]) -> Kind:
-    spectrum = kind(*(document[name] for name in _GIVEN), document.get("test_eigenvalues"))
+    spectrum = kind(
+        **{n: document[n] for n in _GIVEN}, test_eigenvalues=document.get("test_eigenvalues")
+    )
     vars(spectrum)["is_cut_off"] = bool(document.get("is_cut_off"))
     if moments := document.get("moments", _implied_moments(spectrum)):
         mu0, mu1, mu_star = map(float, moments)

@@ -243,7 +243,7 @@ def _terms(
         "error": resting(error, 1 - tables.majority),
         "margin": resting(2 * narrow_doubt + FLOOR_MARGIN + spread / 4),
         "narrow_doubt": resting(narrow_doubt), "unlike_rows": resting(spread),
-        "log_r": log_r, "place": place, "disagreement": resting(2 * sum(of_one)),
+        "log_r": log_r, "place": place, "disagreement": resting(2 * (of_one[0] + of_one[1])),
     } | _fixed_point(tables, log_r, is_frozen)  # fmt: skip
 
 

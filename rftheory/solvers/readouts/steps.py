@@ -158,7 +158,8 @@ def _train(run: Run, contour: _Contour, start: Array, noise: Array, counts: Arra
 
 def _between(is_own: Array, own: Sums, first: Sequence[Array], second: Sequence[Array]) -> Sums:
     """From κ, df and t. Two nodes are never close, so slopes between them keep their digits."""
-    slopes = generated.spectral.secant_sums(*first, jnp.where(is_own, 0.0, second[0]), *second[1:])
+    apart = (jnp.where(is_own, 0.0, second[0]), *second[1:])
+    slopes = generated.spectral.secant_sums(*first, *apart)
     return Sums(
         *(jnp.where(is_own, *pair) for pair in zip(own, (*slopes, slopes[-1]), strict=True))
     )

@@ -62,9 +62,9 @@ class GaussianInputs(NamedTuple):
     def _pair(self, first: tuple[Array, Array, State], second: tuple[Array, Array, State]) -> Pair:
         (_, rows, one), (width, _, other) = first, second
         signal, nonlinear = (padded(value, one.s) for value in (self.signal, self.nonlinear))
-        sums = generated.gaussian.pair_sums(*one[:3], *other[:3], signal, nonlinear)
+        known = generated.gaussian.pair_sums(*one[:3], *other[:3], signal, nonlinear)
         # h vanishes only without a tail, and u is then F²h.
-        sums = Sums._make((*sums, signal**2))
+        sums = Sums._make((*known, signal**2))
         # x holds zero at either end of κ.
         kappa = jnp.where(
             one.c == 0, 0.0, jnp.where(one.x == 0, jnp.inf, 1 / or_one(one.x, one.x == 0))

@@ -43,8 +43,10 @@ class Modes(NamedTuple):
 def of_gaussian_inputs(mu1: Array, mu_star: Array, signal: Array, nonlinear: Array) -> Modes:
     """With every size in units of D."""
     trace, zero, one = mu1**2 + mu_star**2, jnp.zeros(()), jnp.ones(())
-    head = (value[..., None] for value in (mu1**2 / trace, one, signal**2))
-    return Modes(*head, mu_star**2 / trace, nonlinear**2, zero, zero, trace, trace, one)  # type: ignore[call-arg]
+    head, count, power = (value[..., None] for value in (mu1**2 / trace, one, signal**2))
+    return Modes(
+        head, count, power, mu_star**2 / trace, nonlinear**2, zero, zero, trace, trace, one
+    )
 
 
 def along_last(values: Array, like: Array) -> Array:
