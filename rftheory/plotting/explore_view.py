@@ -1,6 +1,7 @@
 """What the explorer shows at one position of its sliders, computed coarsely or in full."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -96,12 +97,15 @@ class View:
             }
             coordinates = {n: (n, axis, dataset[n].attrs) for n, axis in self.axes.items()}
             dataset = dataset.isel(nearest).assign_coords(coordinates)
-        return Picture(dataset, computed, list(dict.fromkeys(cautions)))
+        # Each piece gives the same cautions, with its own numbers.
+        distinct = {re.sub(r"[\d.,]+", "", caution): caution for caution in cautions}
+        return Picture(dataset, computed, list(distinct.values()))
 
     def terms(self, cell: Mapping[str, int]) -> list[tuple[str, float]]:
         """The labels and values of one cell's coordinates, the map's quantity and the outputs."""
         model = self.model
         names = [*model.comparisons[:1], *self._fields[:1], *model.outputs]
+        names += [f"{name}_se" for name in model.uncertain]
         with collected_cautions():
             point = self._map(cell, names)
         shown = (point[name] for name in (*cell, *point.data_vars))

@@ -52,6 +52,7 @@ class Explorer:
         figure.moving = self._moving
         # The first picture is made here, so that a mistake in the arguments is raised.
         self._paint(view.picture(0, lambda: True), keeps_scale=False)
+        self._ax.set(xlim=self._ax.get_xlim(), ylim=self._ax.get_ylim())
         self._refine()
         for name, slider in self.sliders.items():
             slider.on_changed(lambda _, name=name: self._on_slide(name))  # type: ignore[misc]
