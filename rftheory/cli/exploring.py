@@ -86,7 +86,9 @@ def _as_command(program: list[str], texts: Mapping[str, Any], view: "View") -> s
         for name, text in texts.items()
         if name in view.axes
         or (name == "spectrum" and name not in model.parameters)
-        or (name in model.choices and text is not model.choices[name].default)
+        or (
+            name in model.choices and (isinstance(text, str) or text != model.choices[name].default)
+        )
     }
     words = [*program, "phase-map"]
     numeric = {name: value for name, value in view.values.items() if name in model.parameters}

@@ -31,6 +31,10 @@ _ARGUMENTS: dict[str, Parameter | Choice] = {**PARAMETERS, **rf.GAUSSIAN_CLASSIF
 Quantity = Annotated[
     str | None, typer.Option(metavar="NAME", help="The field to draw. Default: the first, chi.")
 ]
+Fields = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="Compute only these, such as chi,total or kappa,df,df2."),
+]
 Limit = Annotated[float | None, typer.Option(help="The value at the end of the colour scale.")]
 ColourMap = Annotated[str | None, typer.Option(help="The name of a Matplotlib colour map.")]
 
@@ -112,6 +116,7 @@ class ModelCommands:
         anova: Annotated[
             bool, typer.Option("--anova", help="Add the symmetric split of the variance.")
         ] = False,
+        fields: Fields = None,
         **texts: Any,
     ) -> None:
         """Print the test error at one point, term by term, and an ensemble's advantage."""
@@ -120,7 +125,8 @@ class ModelCommands:
         if "k" in model.parameters:
             given.setdefault("k", 1)
         extras = evaluation.checked_fields(model, [part.name for part in ANOVA]) if anova else ()
-        point = rf.analysis.phase_map(model, fields=[*model.fields, *extras], **given)
+        names = [*(_names(fields) or model.fields), *extras]
+        point = rf.analysis.phase_map(model, fields=names, **given)
         if destination:
             _write(model, point, destination)
         if json:
@@ -130,16 +136,15 @@ class ModelCommands:
         best = [str(name) for name in point.data_vars if "best_" in str(name)]
         is_single = not best and model.bind(given).is_single
         shown = [*best, *model.outputs, *extras, *(() if is_single else model.comparisons)]
-        for name in shown + [f"{name}_se" for name in shown if f"{name}_se" in point]:
+        shown += [f"{name}_se" for name in shown if f"{name}_se" in point]
+        for name in shown if fields is None else dict.fromkeys([*best, *names]):
             output.say(f"  {name:<15}{point[name].item():>20.12g}  {point[name].long_name}")
 
     def phase_map(
         self,
         *,
         quantity: Quantity = None,
-        fields: Annotated[
-            str | None, typer.Option(metavar="A,B", help="Compute only these, such as chi,total.")
-        ] = None,
+        fields: Fields = None,
         both: Annotated[
             str | None,
             typer.Option(
@@ -181,7 +186,7 @@ class ModelCommands:
             if (flag := both.replace("-", "_")) not in flags:
                 raise ValueError(unknown_name("flag for --both", flag, flags))
             given[flag] = [False, True]
-        names = None if fields is None else [name.strip() for name in fields.split(",")]
+        names = _names(fields)
         if names is None and quantity in model.extras:
             names = [*model.fields, *model.extras]
         table = files.checked_destination(boundary, (".csv",)) if boundary else None
@@ -213,6 +218,10 @@ risk, phase_map = BUILT_IN.commands().values()
 def check_size(given: Mapping[str, Any], copies: int = 1) -> None:
     sizes = {name: value.size for name, value in given.items() if getattr(value, "ndim", 0)}
     checks.check_cells(sizes, math.prod(sizes.values()) * copies)
+
+
+def _names(fields: str | None) -> list[str] | None:
+    return None if fields is None else [name.strip() for name in fields.split(",")]
 
 
 def _choices(model: Model, grid: "xr.Dataset") -> dict[str, Any]:

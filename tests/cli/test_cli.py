@@ -124,6 +124,20 @@ def test_the_designs_are_options(run_command, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_point_has_any_field_of_a_shifted_spectrum(run_command, tmp_path):
+    """With endless samples and features and ridge κ, mode η keeps the error κ/(η + κ)."""
+    rf.Spectrum([3], [1], input_dim=1, test_eigenvalues=[6]).save(tmp_path / "one.json")
+    point = "risk --spectrum one.json --width 1e14 --samples inf --ridge 1"
+    rows = [
+        line.split()[:2] for line in run_command(f"{point} --fields df,kappa,total").split("\n")
+    ]
+    assert {name: float(value) for name, value in rows[1:-1]} == pytest.approx(
+        {"df": 3 / 4, "kappa": 1, "total": 2 / 16}
+    )
+    assert "Did you mean 'kappa'" in run_command(f"{point} --fields kapa", status=2)
+
+
+@pytest.mark.slow
 def test_mixture(run_command, tmp_path):
     found = json.loads(run_command("mixture --p-over-n 0.2,0.8,1 --weights optimal --json"))
     assert found["weights"] == pytest.approx(rf.mixture([0.2, 0.8, 1], 10, 1e-2, "optimal").weights)

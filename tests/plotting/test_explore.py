@@ -267,6 +267,8 @@ def test_without_a_display_it_says_what_to_use(run_command):
     plt.switch_backend("agg")
     said = run_command("explore --ridge optimal --k 4", status=2)
     assert "phase-map --p-over-n 0.01:100:201 --n-over-d 0.1:100:201 --ridge optimal --k 4" in said
+    assert said.endswith("--k 4\n")
+    assert "--loss logistic" in run_command("explore --loss logistic", status=2)
     with pytest.raises(OSError, match=r"%matplotlib widget(?s:.*)rf.plot_phase_map\("):
         rf.explore(TOY)
     assert not plt.get_fignums()
