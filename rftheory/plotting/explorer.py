@@ -1,5 +1,7 @@
 """A live map of any model, with a slider for each other parameter."""
 
+from __future__ import annotations
+
 import math
 import textwrap
 from collections.abc import Callable, Mapping
@@ -250,7 +252,7 @@ class Explorer:
             self._progress.set_text("coarse: {} × {} cells so far".format(*picture.computed))
         self._say(" ".join(f"Caution: {caution}." for caution in picture.cautions) or _HINT)
 
-    def _list(self, terms: "futures.Future[list[tuple[str, float]]]") -> None:
+    def _list(self, terms: futures.Future[list[tuple[str, float]]]) -> None:
         error = terms.exception()
         rows = [] if error else terms.result()
         reason = textwrap.fill(_reason(error), 40) if error and self._picture else ""

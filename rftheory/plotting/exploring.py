@@ -1,5 +1,7 @@
 """`explore`: check its arguments, and open the window."""
 
+from __future__ import annotations
+
 import gc
 import math
 from collections.abc import Callable, Mapping
