@@ -13,14 +13,16 @@ from rftheory.core.errors import unknown_name
 from rftheory.core.model import Model
 from rftheory.core.results import Anova, Risk
 from rftheory.models.gaussian import GAUSSIAN
+from rftheory.spectra.modes import Modes
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import TERMS, k
 from rftheory.symbolic.compiling import evaluation
-from rftheory.symbolic.compiling.derived_model import DerivedModel
+from rftheory.symbolic.compiling.derived_model import model_of
 from rftheory.symbolic.compiling.signature import as_expression
 from rftheory.symbolic.derived import general_symbols, gradient_flow, paper
 from rftheory.symbolic.derived.design_formulas import Origin, design_formulas
 from rftheory.symbolic.derived.gradient_flow import MOST_ORDER, ShortTime
+from rftheory.symbolic.derived.listed_forms import form_of
 from rftheory.symbolic.derived.spectrum_forms import ChainForm, GaussianForm, OwnForm, SpectrumForm
 from rftheory.symbolic.limits import boundary as boundaries
 from rftheory.symbolic.limits import deep_limits, design_limits
@@ -107,10 +109,10 @@ class Derivation(Formulas):
             raise ValueError("increment adds one member, so the design's count must depend on k")
         return self.total.subs(k, k - 1) - self.total
 
-    @cached_property
+    @property
     def model(self) -> Model:
         """This ensemble as a `Model`, for `rftheory.analysis` and `validation.compare`."""
-        return GAUSSIAN if self is _paper() else DerivedModel(self, self.single)
+        return GAUSSIAN if self._origin is None else model_of(self._origin)
 
     def phase_map(self, *, fields: Sequence[str] | None = None, **parameters: Any) -> "xr.Dataset":
         """χ and the terms on a grid, as in `rftheory.phase_map`. Any symbol can be an axis."""
@@ -260,8 +262,8 @@ class Derivation(Formulas):
 
 
 def derive(
-    design: Ensemble | None = None, *, df: Any = None, t: Any = None, depth: int = 1,
-    shared_layers: int = 0,
+    design: Ensemble | None = None, *, spectrum: Modes | None = None, df: Any = None, t: Any = None,
+    test_df: Any = None, test_t: Any = None, depth: int = 1, shared_layers: int = 0,
 ) -> Derivation:  # fmt: skip
     """Derive the test error of an ensemble of random-feature models. `.steps` shows the way.
 
@@ -270,10 +272,14 @@ def derive(
 
     Args:
         design: An `Ensemble` of your own, in place of K members that split the budget.
+        spectrum: A `Spectrum` in place of Gaussian inputs, with any shift of its test inputs. The
+            result then takes `width` and `samples`, as the spectrum's own methods do.
         df: Σ η/(η + κ) over the eigenvalues of a spectrum of your own, in place of Gaussian
             inputs. It is an expression in `derive().symbols.kappa`. The result then takes `width`,
             `samples` and `input_dim` in place of their ratios.
         t: Σ w²κ/(η + κ), where w² is the target's power on each mode.
+        test_df: Σ η′/(η + κ), where η′ is each mode's eigenvalue on shifted test inputs.
+        test_t: Σ (η′/η) w²κ/(η + κ), for the same inputs.
         depth: The number of random layers in each model. The budget is then the single model's
             width, and the members have as many weights between them.
         shared_layers: How many of those, counted from the first, all members have in common.
@@ -287,16 +293,23 @@ def derive(
                 "give each Member a list of widths"
             )
         design = equal
+    has_sums = any(given is not None for given in (df, t, test_df, test_t))
+    if spectrum is not None:
+        if has_sums or not isinstance(spectrum, Modes):
+            raise ValueError(
+                f"spectrum must be a rftheory.Spectrum, and replaces df and t; got {spectrum!r:.80}"
+            )
+        return _of_design(design or equal, form_of(spectrum, design or equal))
     if design is not None and design.depth > 1:
-        if df is not None or t is not None:
+        if has_sums:
             raise ValueError(
                 "df and t do not say what a further activation does, so a derivation at depth is "
-                "for Gaussian inputs. For linear layers on a spectrum, use Spectrum.risk(depth=…)"
+                "for Gaussian inputs. Or list the modes in a Spectrum, and pass that"
             )
         return _of_design(design, ChainForm(design.depth))
-    if df is None and t is None:
+    if not has_sums:
         return _paper() if design is None else _of_design(design, GaussianForm())
-    return _of_design(design or Ensemble.equal(), OwnForm.checked(df, t))
+    return _of_design(design or Ensemble.equal(), OwnForm.checked(df, t, test_df, test_t))
 
 
 def _is_wide(name: str) -> bool:

@@ -33,7 +33,7 @@ def select(
             raise ValueError(f"training must be a rftheory.SGD; got {training!r:.60}")
         given |= training.arguments()
     optional = [name for name in given if common_name(name) in OPTIONAL]
-    asking = [common_name(name) for name in optional if not _is_neutral(name, given[name])]
+    asking = [common_name(name) for name in optional if not is_neutral(name, given[name])]
     asked = {source.kind, members.kind, *kinds, *(KIND_OF[n] for n in asking if n in KIND_OF)}
     combinations.check(asked, but_by_cell=True)
     if "flip" in asking and "loss" not in asked:
@@ -47,7 +47,7 @@ def select(
     return model, given
 
 
-def _is_neutral(name: str, value: Any) -> bool:
+def is_neutral(name: str, value: Any) -> bool:
     if value is None or isinstance(value, str) or checks.is_traced(value):
         return value is None and name not in PARAMETERS
     entry = PARAMETERS.get(common_name(name))

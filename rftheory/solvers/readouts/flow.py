@@ -23,7 +23,7 @@ from rftheory.solvers.sources.complex_roots import Nodes, Problem, gaps_along
 
 _SHORTEST, _LARGEST_RIDGE = 1e-45, 1e70
 # A member that has converged is paired with a stopped one as if it had run for this long.
-_LONGEST = 1e45
+LONGEST = 1e45
 _ROUNDING = 1e-13
 
 
@@ -38,9 +38,7 @@ class GradientFlow:
         is_over = jnp.isinf(times)
         at_end = setup.with_listed("ridge", or_one(setup.listed("ridge"), ~is_over))
         if setup.is_mixture:
-            by_pair = setup.with_listed("time", jnp.minimum(times, _LONGEST)).in_each_cell(
-                _of_pairs
-            )
+            by_pair = setup.with_listed("time", jnp.minimum(times, LONGEST)).in_each_cell(_of_pairs)
             if self.converges:
                 are_over = as_first(is_over) & as_second(is_over)
                 by_pair = _where(are_over, ridge.of_pairs(at_end), by_pair)
@@ -57,14 +55,14 @@ def _where(is_over: Array, converged: Fields, stopped: Fields) -> Fields:
     return {name: jnp.where(is_over, converged[name], value) for name, value in stopped.items()}
 
 
-def _nodes(problem: Problem, penalty: Array, time: Array) -> Nodes:
+def nodes_of(problem: Problem, penalty: Array, time: Array) -> Nodes:
     unit = problem.modes.ridge_unit
     shifts = contours.flow_rule()[0] / (time * unit + _SHORTEST)
     ridges = jnp.where(jnp.isinf(penalty), _LARGEST_RIDGE, penalty / unit) + shifts
     return Nodes.at(problem, ridges, gaps_along(problem, ridges))
 
 
-def _averaged(fields: Fields, names: Sequence[str]) -> dict[str, Array]:
+def averaged(fields: Fields, names: Sequence[str]) -> dict[str, Array]:
     """Over the upper nodes of one member, and all the nodes of the other."""
     weights = jnp.asarray(contours.flow_rule()[1])
     both = as_first(weights) * as_second(mirrored(weights))
@@ -75,11 +73,11 @@ def _problem(cell: Setup, sizes: tuple[Exact, Exact]) -> Problem:
     return Problem.of(cell.source.modes, cell.source.layers, *sizes, cell.rows.weights)
 
 
-def _state(problem: Problem, nodes: Nodes, is_untrained: Array) -> dict[str, Array]:
+def state_of(problem: Problem, nodes: Nodes, is_untrained: Array) -> dict[str, Array]:
     """A trained member's df and df₂. Its κ is that of the ridge fit which has the same df."""
     pair = as_first(nodes).paired(as_second(mirrored(nodes)), problem)
     gaps = {"gap": jnp.where(problem.is_narrow, pair.a, pair.b)}
-    df, df2, gap = _averaged(pair.state | gaps, ("df", "df2", "gap")).values()
+    df, df2, gap = averaged(pair.state | gaps, ("df", "df2", "gap")).values()
     kappa = problem.kappa_with(df, jnp.maximum(gap, 0))
     return {
         "kappa": jnp.where(is_untrained, jnp.inf, kappa),
@@ -89,12 +87,12 @@ def _state(problem: Problem, nodes: Nodes, is_untrained: Array) -> dict[str, Arr
 
 def _of_equal(cell: Setup) -> tuple[Fields, Array]:
     problem, penalty, time = _problem(cell, cell.sizes()), cell.cells["ridge"], cell.cells["time"]
-    nodes = _nodes(problem, penalty, time)
+    nodes = nodes_of(problem, penalty, time)
     pair = as_first(nodes).paired(as_second(mirrored(nodes)), problem)
     fields = ridge.terms(cell, pair, has_limits=False)
     names = (*products.LINEAR_FIELDS, *["disagreement"] * cell.with_state)
-    state = _state(problem, nodes, jnp.isinf(penalty) | (time == 0)) if cell.with_state else {}
-    return products.completed(_averaged(fields, names)) | state, fields["standing"].is_single
+    state = state_of(problem, nodes, jnp.isinf(penalty) | (time == 0)) if cell.with_state else {}
+    return products.completed(averaged(fields, names)) | state, fields["standing"].is_single
 
 
 def _of_pairs(cell: Setup) -> dict[str, Array]:
@@ -102,14 +100,14 @@ def _of_pairs(cell: Setup) -> dict[str, Array]:
     noise_std, sizes = cell.cells["noise_std"] * cell.source.noise_unit, cell.sizes()
 
     def member(own: tuple[Exact, Exact], penalty: Array, time: Array) -> tuple[Nodes, Fields]:
-        nodes = _nodes(problem := _problem(cell, own), penalty, time)
+        nodes = nodes_of(problem := _problem(cell, own), penalty, time)
         is_untrained = jnp.isinf(penalty) | (time == 0)
-        return nodes, _state(problem, nodes, is_untrained) if cell.with_state else {}
+        return nodes, state_of(problem, nodes, is_untrained) if cell.with_state else {}
 
     def of_pair(first: Nodes, second: Nodes, theirs: tuple[Exact, Exact], is_own: Array) -> Any:
         pair = as_first(first).paired(as_second(mirrored(second)), _problem(cell, theirs))
         added = mixtures.by_pair(pair, is_own, noise_std, cell.rows, has_limits=False)
-        return _averaged(added, products.LINEAR_FIELDS)
+        return averaged(added, products.LINEAR_FIELDS)
 
     nodes, state = jax.vmap(member)(sizes, cell.listed("ridge"), cell.listed("time"))
     with_each = jax.vmap(of_pair, (None, 0, 0, 0))

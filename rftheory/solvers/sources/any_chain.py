@@ -1,4 +1,4 @@
-"""Solve the fixed point of Gaussian inputs under layers of any widths, for compiled formulas."""
+"""Solve the fixed point of some modes under layers of any widths, for compiled formulas."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,16 @@ _REACH, _HALVINGS, _NEWTON_STEPS = 150.0, 36, 2
 _LEAST_SHARE = 1e-5
 
 
+class First(NamedTuple):
+    """The first layer's modes, along a first axis, and its tail."""
+
+    eigenvalues: Array
+    counts: Array
+    tail: Array
+    mean: Array
+    """μ₀², which is a mode of the last layer only."""
+
+
 class _Descent(NamedTuple):
     x: Array
     a: Array
@@ -28,14 +38,14 @@ class _Descent(NamedTuple):
 
 @jax.jit
 def solve(
-    widths: Array, rows: Array, ridge: Array, head: Array, tail: Array, gain: Array
+    widths: Array, rows: Array, ridge: Array, first: First, tail: Array, gain: Array
 ) -> tuple[Array, Array, Array]:
-    """Each layer's x and a, and b, from μ₁², μ★² and m. They are NaN where float64 loses them."""
+    """Each layer's x and a, and b, from μ★² and m. They are NaN where float64 loses them."""
     is_under = widths[-1] <= rows
     size, beyond = jnp.where(is_under, widths[-1], rows), rows - widths[-1]
     spare_width, spare_rows = jnp.where(is_under, 0, -beyond), jnp.where(is_under, beyond, 0)
     (load,) = generated.root.load(widths[-1], rows, ridge)
-    wider = widths[:-1] - widths[1:]
+    wider, rank = widths[:-1] - widths[1:], first.counts.sum(axis=0)
 
     def below(state: tuple[Array, Array], layer: tuple[Array, Array]) -> tuple[tuple, tuple]:
         (x, a), (width, more) = state, layer
@@ -46,13 +56,17 @@ def solve(
 
     def descend(x: Array, gap: Array | None = None) -> _Descent:
         gap = smaller_gap(spare_width + spare_rows, load * x) if gap is None else gap
-        top = (x, gap + spare_width)
-        (first, _), lower = lax.scan(below, top, (widths[:-1], wider), reverse=True)
+        top, of_mean = (x, gap + spare_width), first.mean * x / (1 + first.mean * x)
+        start = (x, top[1] + of_mean)
+        (lowest, _), lower = lax.scan(below, start, (widths[:-1], wider), reverse=True)
         xs, gaps = (
             jnp.concatenate([low, last[None]]) for low, last in zip(lower, top, strict=True)
         )
-        c = 1 / (1 + head * first)
-        left = jnp.where(c > 0.5, size - head * first * c, (size - 1) + c) - tail * xs.sum(axis=0)
+        # Modes that are mostly learned are counted apart, so that what they miss is kept.
+        pulls = first.eigenvalues * lowest[None]
+        left = size - jnp.where(pulls > 1, first.counts, 0).sum(axis=0)
+        left += (first.counts * jnp.where(pulls > 1, 1, -pulls) / (1 + pulls)).sum(axis=0)
+        left -= first.tail * lowest + tail * xs[1:].sum(axis=0) + of_mean
         return _Descent(xs, gaps, gap, left)
 
     def mismatch(x: Array) -> Array:
@@ -77,7 +91,7 @@ def solve(
         & (at_rest.a[:-1] > -_LEAST_SHARE * wider.min(axis=0, initial=0)[None]).all(axis=0)
         # A width is rounded, and beside the peak the gaps are no larger than that error.
         & ((beyond == 0) | (abs(beyond) + at_rest.gap > _LEAST_SHARE * size))
-        & (slopes.gap - slopes.left > _LEAST_SHARE * jnp.minimum(size, abs(size - 1)))
+        & (slopes.gap - slopes.left > _LEAST_SHARE * jnp.minimum(size, abs(size - rank)))
     )  # fmt: skip
     one = jnp.where(is_sound, 1.0, jnp.nan)
     return root.x * one[None], root.a * one[None], (root.gap + spare_rows) * one

@@ -7,7 +7,7 @@ from sympy.codegen.cfunctions import expm1
 
 
 class Distinct(sp.Function):
-    """1 − e^(−φ), for φN draws with replacement from N rows."""
+    """1 − e^(−φ), for φN draws with replacement from N rows. It is typeset as δ(φ)."""
 
     is_positive = True
 
@@ -27,10 +27,11 @@ class Distinct(sp.Function):
     def _sympystr(self, printer: Any) -> str:
         return f"({printer._print(self.written())})"
 
-    _line = _sympystr
+    def _line(self, printer: Any) -> str:
+        return f"δ({printer._print(self.args[0])})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return rf"\left({printer._print(self.written())}\right)" + (f"^{{{exp}}}" if exp else "")
+        return rf"\delta({printer._print(self.args[0])})" + (f"^{{{exp}}}" if exp else "")
 
     def _pythoncode(self, printer: Any) -> str:
         return f"(-{printer._print(expm1(-self.args[0], evaluate=False))})"

@@ -88,6 +88,12 @@ NOTATION = {
     "rest": ("r", "r"),
     "log_x": (r"\log x", "log x"),
     "gamma": (r"\gamma", "γ"),
+    "eta": (r"\eta", "η"),
+    "repeats": ("n", "n"),
+    "power": ("{w^{2}}", "w²"),
+    "covariance": ("C", "C"),
+    "b_own": (r"\hat{b}", "b̂"),
+    "s_mean": (r"\bar{s}", "s̄"),
     "disagreement": (r"\mathrm{Dis}", "Dis"),
 }
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -102,6 +108,9 @@ def notation(name: str) -> tuple[str, str]:
         (latex, text), (by, by_text) = notation(match[1]), notation(match[2])
         by = by if match[2] in NOTATION else rf"\mathrm{{{re.sub('[^A-Za-z0-9]', '', by)}}}"
         return rf"(\partial_{{{by}}} {latex})", f"(∂{text}/∂{by_text})"
+    if name.startswith("test_") and not name.endswith("_prime"):
+        latex, text = notation(name.removeprefix("test_"))
+        return rf"{{{{{latex}}}^{{\dagger}}}}", f"{text}†"
     if match := re.fullmatch(r"(\w+)_l(\d+)(?:_(\d+))?", name):
         (latex, text), members = notation(match[1]), match[3] or ""
         latex = f"{{{latex}}}" if "_" in latex else latex
@@ -294,6 +303,11 @@ def of_members(symbol: sp.Symbol, members: str) -> sp.Symbol:
 def at_layer(symbol: sp.Symbol, layer: int) -> sp.Symbol:
     """The same quantity in one layer, counted from 1. It is typeset as x[1]."""
     return Notated(f"{symbol.name}_l{layer}", positive=True)
+
+
+def tested(symbol: sp.Symbol) -> sp.Symbol:
+    """The same sum on shifted test inputs. It is typeset with a dagger."""
+    return Notated(f"test_{symbol.name}", positive=True)
 
 
 def slope_of(symbol: sp.Symbol, by: sp.Symbol) -> sp.Symbol:

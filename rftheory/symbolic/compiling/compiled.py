@@ -1,107 +1,30 @@
 """`to_jax`: compile a user's expression with the generator that writes the kernels."""
 
-from collections.abc import Iterable, Mapping
-from functools import reduce
+from collections.abc import Mapping
+from functools import cached_property, reduce
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import sympy as sp
 from jax import Array
 
 from rftheory.activations import resolution
-from rftheory.core import checks, trees
-from rftheory.core.batching import Elementwise
-from rftheory.core.codegen import function_source, guarded, load
-from rftheory.core.results import Floats
-from rftheory.symbolic.algebra import symbols as sym
-from rftheory.symbolic.compiling import evaluation
-from rftheory.symbolic.compiling.signature import Signature, as_expression, in_given_symbols
+from rftheory.core import checks
+from rftheory.symbolic.compiling import by_engine, lowering
+from rftheory.symbolic.compiling.program import Program, limits_of
+from rftheory.symbolic.compiling.signature import (
+    BEYOND_THE_PAPER,
+    Signature,
+    as_expression,
+    in_given_symbols,
+)
 from rftheory.symbolic.compiling.stabilise import stabilise
+from rftheory.symbolic.derived.design_formulas import Origin
 from rftheory.symbolic.quantities import derivatives
-from rftheory.symbolic.quantities.quantities import detach
-from rftheory.symbolic.quantities.roots import ENDLESS, state_symbols
-from rftheory.symbolic.theory import isotropic
+from rftheory.symbolic.quantities.roots import ENDLESS
 
-MAX_LIMIT_POINTS = 10_000
-"""The most 0/0 points in one call. Each takes some milliseconds in mpmath."""
 _MOST_STABILISED = 5000
-
-
-class Program:
-    """Generated code for one way of calling: one budget argument, and one value of `split`."""
-
-    def __init__(self, exprs: list[sp.Expr], is_split: bool = True) -> None:
-        points, plain = detach(exprs, is_split)
-        symbols = sorted(trees.free_symbols(exprs) - {sym.split}, key=str)
-        self.names = [symbol.name for symbol in symbols]
-        # A user's symbol can have any name, and none of them may reach the source.
-        safe = {
-            s: s if s in sym.PARAMETERS else sp.Symbol(f"own_{i}") for i, s in enumerate(symbols)
-        }
-        known = {symbol: place for place, symbol in enumerate(safe.values())}
-        self._places: dict[str, list[int]] = {}
-
-        def source(name: str, values: Iterable[sp.Expr]) -> str:
-            outputs = {str(i): guarded(trees.renamed(v, safe)) for i, v in enumerate(values)}
-            used = sorted(sym.symbols_in(*outputs.values()) & known.keys(), key=known.__getitem__)
-            self._places[name] = [known[symbol] for symbol in used]
-            return function_source(name, used, outputs)
-
-        functions = []
-        for index, point in enumerate(points):
-            functions.append(source(f"point_{index}", point.root.inputs(point.arguments)))
-            state = state_symbols(point, index)
-            known |= {symbol: place for place, symbol in enumerate(state, len(known))}
-            if point.root.state == isotropic.STATE:
-                plain = [_restore_infinite_x(expr, state) for expr in plain]
-        functions.append(source("value", plain))
-
-        self.source = "\n\n".join(functions)
-        self._roots = [point.root for point in points]
-        self._namespace = load(self.source)
-        self.traceable = jax.jit(self.evaluate)
-        self.on_host = Elementwise(self.evaluate)
-
-    def evaluate(self, like: Array, *inputs: Array) -> list[Array]:
-        """Each expression, in the shape of `like`. `inputs` follow `names`."""
-
-        def called(name: str) -> list[Array]:
-            values = self._namespace[name](*(inputs[place] for place in self._places[name]))
-            return [
-                jnp.broadcast_to(jnp.asarray(value, jnp.float64), like.shape) for value in values
-            ]
-
-        for index, root in enumerate(self._roots):
-            inputs = (*inputs, *root.solve(*called(f"point_{index}")))
-        return called("value")
-
-
-def limits_of(expr: sp.Expr, cells: Mapping[str, Floats], is_split: bool = True) -> list[float]:
-    """By mpmath, in cells where float64 reads 0/0. Each array lists them."""
-    if (count := len(next(iter(cells.values())))) > MAX_LIMIT_POINTS:
-        raise ValueError(
-            f"the expression is undefined or 0/0 at {count:,} points, past the limit of "
-            f"{MAX_LIMIT_POINTS:,}; use a positive ridge, or one of derive().limits"
-        )
-    found = []
-    for values in zip(*cells.values(), strict=True):
-        exact = (sp.Rational(v) if np.isfinite(v) else sp.Float(v) for v in values)
-        point = dict(zip(cells, exact, strict=True))
-        found.append(float(evaluation.evaluate_exact([expr], point, is_split, dps=17)[0]))
-    return found
-
-
-def _restore_infinite_x(expr: sp.Expr, state: tuple[sp.Symbol, ...]) -> sp.Expr:
-    """The solver stores an infinite x as 0, which is right only in the product zx."""
-    named = dict(zip(isotropic.STATE, state, strict=True))
-    x, z, c = named[sym.x], named[sym.z], named[sym.c]
-    stored = sp.Dummy()
-    expr = trees.rebuilt(
-        expr, lambda e: e / x * stored if e.is_Mul and {x, z} <= set(e.args) else e
-    )
-    return trees.renamed(expr, {x: named[sym.y] / c, stored: x})
 
 
 def _moments(activation: Any) -> dict[str, Any]:
@@ -119,6 +42,8 @@ class CompiledExpression:
 
     Called with numbers or arrays it returns NumPy float64, and takes the limit where the
     expression reads 0/0. Called under `jit`, `vmap` or `grad` it is plain traceable JAX.
+
+    A keyword that changes the ensemble or its training sends each whole term to the engine.
     """
 
     def __init__(self, expr: sp.Expr) -> None:
@@ -134,6 +59,8 @@ class CompiledExpression:
     def __call__(self, **parameters: Any) -> Any:
         if checks.is_traced(parameters):
             return self.kernel(**parameters)
+        if self._needs_engine(parameters := self._signature.without_neutral(parameters)):
+            return self._by_engine(parameters, is_traced=False)
         arrays, is_split = self._bind(parameters, checks.checked_arrays)
         arrays = {name: np.asarray(value) for name, value in arrays.items()}
         program, shape = self._program(arrays, is_split), checks.broadcast_shape(arrays)
@@ -148,6 +75,8 @@ class CompiledExpression:
 
         It is NaN at 0/0, and at traced values that would be refused.
         """
+        if self._needs_engine(parameters := self._signature.without_neutral(parameters)):
+            return self._by_engine(parameters, is_traced=True)
         known, is_split = self._bind(parameters, checks.traceable_arrays)
         arrays = {name: jnp.asarray(value, jnp.float64) for name, value in known.items()}
         shape = checks.broadcast_shape(arrays)
@@ -158,6 +87,40 @@ class CompiledExpression:
         if not checks.is_traced(known):
             return value
         return value * self._signature.one_or_nan(arrays, is_split)
+
+    @cached_property
+    def _origin(self) -> Origin | None:
+        return by_engine.origin_of(self.expr)
+
+    def _needs_engine(self, parameters: Mapping[str, Any]) -> bool:
+        origin, further = self._origin, parameters.keys() - self._signature.accepted
+        if origin is not None and "time" in further and (reason := lowering.why_not(origin)):
+            raise ValueError(f"the expression takes no time. {reason}")
+        if not further.isdisjoint(["time"] if origin else BEYOND_THE_PAPER) or (
+            origin is not None and origin.spectrum.is_sampled
+        ):
+            return by_engine.in_fields(self.expr) is not None
+        # At an infinite size only a term by itself is safe in float64.
+        sizes = (parameters[name] for name in parameters.keys() & ENDLESS.keys())
+        is_endless = any(
+            size is not None and not checks.is_traced(size) and np.any(np.asarray(size) == np.inf)
+            for size in sizes
+        )
+        found = by_engine.in_fields(self.expr) if is_endless else None
+        return found is not None and found.rest.is_Symbol
+
+    def _by_engine(self, parameters: Mapping[str, Any], is_traced: bool) -> Any:
+        found = by_engine.in_fields(self.expr)
+        assert found is not None
+        values = {**parameters, **found.values(parameters, is_traced)}
+        if found.rest.is_Symbol:
+            return values[found.rest.name]
+        given = {name: values[name] for name in values.keys() & self._rest._signature.accepted}
+        return self._rest.kernel(**given) if is_traced else self._rest(**given)
+
+    @cached_property
+    def _rest(self) -> "CompiledExpression":
+        return CompiledExpression(by_engine.in_fields(self.expr).rest)  # type: ignore[union-attr]
 
     def _bind(self, parameters: Mapping[str, Any], check: Any) -> tuple[dict[str, Any], bool]:
         given, activation, is_split = self._signature.bind(parameters)

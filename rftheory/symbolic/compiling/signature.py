@@ -14,6 +14,7 @@ from rftheory.core import checks, domains, trees
 from rftheory.core.errors import unknown_name
 from rftheory.core.parameters import DESIGN, LAYERS, PARAMETERS, STEPS
 from rftheory.models.gaussian import NO_RATIO
+from rftheory.models.selection import is_neutral
 from rftheory.symbolic.algebra import conditions
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.conditions import Condition
@@ -33,15 +34,22 @@ _DEFAULTS = {
     if entry.default is not None and name not in ("time", *STEPS, *LAYERS)
 }
 _MOMENTS = {"mu1", "mu_star"}
+BEYOND_THE_PAPER = tuple(dict.fromkeys((*DESIGN, "bootstrap", *LAYERS, "time")))
+"""The keywords of `risk` on which the paper's formulas do not depend."""
+_BY_ENGINE = "to_jax also takes it for the whole terms of derive(), and for functions of them"
 _REASONS = {
+    "training": "The steps of SGD have no formula; use Spectrum.risk(training=…)",
     **dict.fromkeys(_MOMENTS, "Give the moments as activation=(mu1, mu_star)"),
     **dict.fromkeys(
-        (*DESIGN, "split"),
+        (*DESIGN, "bootstrap"),
         "A formula has its design built in; pass another to derive, such as "
-        "rftheory.Ensemble.equal(subsample=derive().symbols.subsample)",
+        "rftheory.Ensemble.equal(subsample=derive().symbols.subsample). " + _BY_ENGINE,
     ),
-    **dict.fromkeys(LAYERS, "A formula has its layers built in, as in derive(depth=2)"),
-    "time": CONVERGED,
+    "split": "A formula has its design built in; for members of the whole width, use Member(width)",
+    **dict.fromkeys(
+        LAYERS, f"A formula has its layers built in, as in derive(depth=2). {_BY_ENGINE}"
+    ),
+    "time": f"{CONVERGED}. to_jax takes a time for whole terms, and for functions of them",
 }
 
 
@@ -67,6 +75,10 @@ class Signature:
     default_k: int
     """1 as in `risk`, or 2 as in `advantage` if the expressions compare ensembles."""
     conditions: tuple[Condition, ...]
+    noise_std: float
+    """Its default."""
+    is_papers: bool
+    """Whether the expressions are of the paper's ensemble, or of none."""
     removed: frozenset[str]
     """The arguments that a limit has settled, and on which nothing in the expressions depends."""
 
@@ -97,13 +109,19 @@ class Signature:
             0, math.inf, not symbol.is_positive, True, is_whole=bool(symbol.is_integer),
         )  # fmt: skip
 
+    def without_neutral(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Less the keywords of `risk` that say only what the formulas assume."""
+        optional = {*(BEYOND_THE_PAPER if self.is_papers else ["time"]), "training"} - self.accepted
+        return {n: v for n, v in parameters.items() if not (n in optional and is_neutral(n, v))}
+
     def bind(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Any], Any, bool]:
         """The numeric arguments with defaults filled in, the activation if needed, and `split`."""
-        for name in parameters.keys() - self.accepted:
+        for name in (parameters := self.without_neutral(parameters)).keys() - self.accepted:
             if name in _REASONS:
                 raise ValueError(f"the expression takes no {name}. {_REASONS[name]}")
             raise ValueError(unknown_name("argument", name, sorted(self.accepted)))
         given: dict[str, Any] = {n: value for n, value in _DEFAULTS.items() if n in self.symbols}
+        given |= {"noise_std": self.noise_std} if "noise_std" in given else {}
         given |= {"k": math.inf if "k" in self.removed else self.default_k}
         given |= {name: value for name, value in parameters.items() if value is not None}
         activation = given.pop("activation", "relu")
@@ -201,6 +219,8 @@ def _signature(exprs: sp.Tuple) -> Signature:
         frozenset({*symbols, *always, *removed, *ratio} - _MOMENTS),
         2 if compares else 1,
         tuple(sorted(needed, key=lambda c: (c.rank, c.fault))),
+        min((node.scope.noise_std for node in named), default=_DEFAULTS["noise_std"]),
+        all(node.scope == validity.PAPER for node in named) and bool(named or not regimes),
         removed,
     )
 

@@ -9,7 +9,7 @@ import sympy as sp
 from rftheory.core.codegen import NaNIfNegative
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import TERMS, at_layer, of_members
-from rftheory.symbolic.derived.spectrum_forms import SpectrumForm, Table
+from rftheory.symbolic.derived.spectrum_forms import TESTED, SpectrumForm, Table
 from rftheory.symbolic.printing.display import (
     Formulas,
     Step,
@@ -18,6 +18,7 @@ from rftheory.symbolic.printing.display import (
     equation,
     term_equations,
 )
+from rftheory.symbolic.quantities import row_scale
 from rftheory.symbolic.quantities.named import Scope
 from rftheory.symbolic.theory import chain, general, pair
 from rftheory.symbolic.theory.design_terms import PARTS, Design, DesignTerms, design_terms
@@ -69,8 +70,9 @@ class Written(NamedTuple):
     def of(cls, design: Design, spectrum: SpectrumForm, is_single: bool) -> "Written":
         if is_single:
             design = design._replace(pairs=design.pairs[:1])
+        design = design._replace(is_shifted=spectrum.is_shifted, has_mean=spectrum.has_mean)
         sizes = dict(spectrum.sizes)
-        if sizes and design.samples == sp.oo:
+        if spectrum.has_ratios and design.samples == sp.oo:
             sizes[sym.width] = sym.p_over_d
         return cls(design, spectrum, design_terms(design, _SINGLE * is_single), sizes)
 
@@ -78,8 +80,8 @@ class Written(NamedTuple):
     def points(self) -> dict[str, sp.Tuple]:
         """By its subscript, each kind of member's widths, distinct rows and ridge."""
         return {
-            subscript: sp.Tuple(*m.widths, m.distinct, m.ridge).xreplace(self.sizes)
-            for subscript, m in zip(self.found.subscripts, self.design.members, strict=True)
+            subscript: _point(member, subscript).xreplace(self.sizes)
+            for subscript, member in zip(self.found.subscripts, self.design.members, strict=True)
         }
 
     @property
@@ -101,13 +103,14 @@ class Written(NamedTuple):
         absent = (s for s in optional if s not in origin.design.symbols and s.name not in keywords)
         own = (s.name for s in origin.design.symbols if s not in self.sizes)
         keywords = tuple(dict.fromkeys((*keywords, *own)))
-        return Scope(conditions, tuple(sorted(counts, key=str)), keywords, is_single, (*absent,))
+        scope = Scope(conditions, tuple(sorted(counts, key=str)), keywords, is_single, (*absent,))
+        return scope._replace(noise_std=self.spectrum.noise_std)
 
     def of_members(self, scope: Scope) -> Table:
         """Each member's names and the sums, as functions of the parameters."""
         names: Table = {}
-        for subscript, point in self.points.items():
-            own = self.spectrum.names(point, scope, subscript)
+        for subscript, member in zip(self.points, self.design.members, strict=True):
+            own = self._of_member(member, scope, subscript)
             names |= {of_members(symbol, subscript): value for symbol, value in own.items()}
         sums = self.sums
         for (i, j), symbols in self.found.sums.items():
@@ -115,7 +118,26 @@ class Written(NamedTuple):
                 of_target = symbols[pair.B], symbols[pair.u]
                 guard = _guard(*(sums[name] for name in of_target))
                 sums |= {name: guard * sums[name] for name in of_target}
+                if self.spectrum.is_shifted:
+                    G, h, B = (symbols[sym.tested(name)] for name in TESTED)
+                    sums |= {
+                        G: _guard(sums[G], sums[h]) * sums[G],
+                        B: _guard(sums[B], sums[B]) * sums[B],
+                    }
         return self.named(sums, names, scope)
+
+    def _of_member(self, member: Member, scope: Scope, subscript: str) -> Table:
+        def at(scale: sp.Expr) -> sp.Tuple:
+            return self.points[subscript].xreplace({of_members(row_scale.gamma, subscript): scale})
+
+        def names_at(scale: sp.Expr) -> Table:
+            return self.spectrum.names(at(scale), scope, subscript)
+
+        if not member.bootstrap:
+            return names_at(sp.S.One)
+        share = sp.factor(member.rows / sym.samples).xreplace(self.sizes)
+        own = self.spectrum.root_at(at(sp.S.One))
+        return row_scale.with_weights(names_at, own, share, scope, subscript)
 
     def named(self, definitions: Table, names: Table, scope: Scope) -> Table:
         """`names`, and these further ones."""
@@ -127,11 +149,27 @@ class Written(NamedTuple):
         return names
 
 
+def _point(member: Member, subscript: str) -> sp.Tuple:
+    scale = of_members(row_scale.gamma, subscript) if member.bootstrap else 1
+    return sp.Tuple(*member.widths, member.distinct, member.ridge / scale)
+
+
+def asides(design: Design) -> tuple[Step, ...]:
+    """What must be said of the bootstrap and of a shift."""
+    shift = Step(
+        "A dagger marks a sum on the shifted test inputs, in which each mode is weighted by its "
+        "test eigenvalue over its training one. The root and E are those of the training inputs.",
+        (),
+    )
+    has_weights = any(member.bootstrap for member in design.members)
+    return (row_scale.step(),) * has_weights + (shift,) * design.is_shifted
+
+
 @lru_cache(maxsize=64)
 def design_formulas(origin: Origin, is_single: bool = False) -> DesignFormulas:
     """The names of the single model that χ compares with get the subscript 0."""
     design, spectrum = origin
-    if spectrum.sizes:
+    if spectrum.has_ratios:
         _check_proportional(design)
     written = Written.of(Design.of(design), spectrum, is_single)
     found, sizes = written.found, written.sizes
@@ -143,13 +181,14 @@ def design_formulas(origin: Origin, is_single: bool = False) -> DesignFormulas:
 
     members, pairs, result = steps_of(written.design, found, sizes)
     sums = Step("The sums over this spectrum are:", equations(written.sums))
+    root = (spectrum.root_step, *asides(written.design))
     return DesignFormulas(
         **{name: terms[name] for name in _TERMS},
         parts={name: terms[name] for name in PARTS},
-        summary=Steps((result, pairs, sums, members, spectrum.root_step)),
-        steps=Steps((*_theory(design), members, spectrum.root_step, sums, pairs, result)),
+        summary=Steps((result, pairs, sums, members, *root)),
+        steps=Steps((*_theory(written.design), members, *root, sums, pairs, result)),
         names={symbol.name: value for symbol, value in names.items()},
-        general=_general(design, found),
+        general=_general(written.design, found),
     )
 
 
@@ -173,19 +212,19 @@ def _guard(missed: sp.Expr, half_learned: sp.Expr) -> sp.Expr:
     return NaNIfNegative(sp.Min(missed + slack, half_learned + slack, evaluate=False))
 
 
-def _theory(design: Ensemble) -> tuple[Step, ...]:
+def _theory(design: Design) -> tuple[Step, ...]:
     """For any spectrum: two steps to the root, and then those to a pair's product."""
     return chain.steps() if design.depth > 1 else (*general.ROOT_STEPS, *pair.steps())
 
 
-def _general(design: Ensemble, found: DesignTerms) -> GeneralDesign:
-    members, pairs, result = steps_of(Design.of(design), found, {})
+def _general(design: Design, found: DesignTerms) -> GeneralDesign:
+    members, pairs, result = steps_of(design, found, {})
     theory = _theory(design)
     return GeneralDesign(
         **{name: found.terms[name] for name in _TERMS},
-        summary=Steps((result, pairs, members, *theory[:2], *theory[3:])),
+        summary=Steps((result, pairs, members, *theory[:2], *theory[3:], *asides(design))),
         fixed_point=theory[1].equations[-1],
-        steps=Steps((*theory, members, pairs, result)),
+        steps=Steps((*theory, *asides(design), members, pairs, result)),
     )
 
 
@@ -195,7 +234,7 @@ def steps_of(design: Design, found: DesignTerms, sizes: Table) -> tuple[Step, St
     for member, subscript in zip(design.members, found.subscripts, strict=True):
         # Without a subscript, N and λ would name both a member's and the ensemble's.
         symbols = (of_members(symbol, subscript or "a") for symbol in (sym.p, sym.N, sym.ridge))
-        values = (member.width, member.distinct, member.ridge)
+        values = _point(member, subscript)[-3:]
         given = dict(zip(symbols, values, strict=True))
         if design.depth > 1:
             given = _layer_widths(member.widths, subscript) | dict([*given.items()][1:])

@@ -1,6 +1,7 @@
 """The paper's case: the plain ensemble on Gaussian inputs, and the steps to its terms."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import sympy as sp
 
@@ -20,6 +21,7 @@ class PaperFormulas(Formulas):
     fixed_point: sp.Eq
 
 
+@cache
 def formulas() -> PaperFormulas:
     form = general.derive_general()
     terms, sums, in_g = isotropic.terms(), isotropic.spectrum_sums(), isotropic.in_g()

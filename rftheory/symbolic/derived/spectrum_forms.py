@@ -12,13 +12,16 @@ from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import at_layer, df_of_kappa, kappa, of_members, t_of_kappa
 from rftheory.symbolic.printing.display import Step, as_line, equation
 from rftheory.symbolic.quantities import links
+from rftheory.symbolic.quantities.chain_root import ChainRoot
 from rftheory.symbolic.quantities.named import AtOwnRoot, Named, Scope
 from rftheory.symbolic.quantities.quantities import attach
-from rftheory.symbolic.quantities.roots import OwnRoot, summands
+from rftheory.symbolic.quantities.roots import GaussianRoot, OwnRoot, Point, summands
 from rftheory.symbolic.theory import chain, general, isotropic, layers, pair
 from rftheory.symbolic.theory.designs import formula
 
 Table = dict[sp.Symbol, sp.Expr]
+TESTED = (pair.G, pair.h_ab, pair.B)
+"""The sums that shifted test inputs need anew."""
 
 
 class OneLayer(NamedTuple):
@@ -50,6 +53,14 @@ class SpectrumForm(ABC):
     sizes: ClassVar[Mapping[sp.Symbol, sp.Expr]] = {}
     """P, N and D in the parameters that its expressions take, if those are others."""
     keywords: ClassVar[tuple[str, ...]]
+    has_ratios: ClassVar[bool] = False
+    """Whether P, N and D are infinite, so that it takes their ratios."""
+    noise_std: ClassVar[float] = 1
+    """Its default."""
+    is_shifted: ClassVar[bool] = False
+    is_sampled: ClassVar[bool] = False
+    has_mean: ClassVar[bool] = False
+    """Whether the last of several layers has its activation's mean as a mode."""
     may_be_void: ClassVar[bool] = False
     """Whether some values of its symbols can make it that of no spectrum."""
 
@@ -66,12 +77,16 @@ class SpectrumForm(ABC):
         return Named.of(symbol, meaning, scope)
 
     @abstractmethod
+    def root_at(self, point: sp.Tuple) -> Point:
+        """The fixed point of a member with these widths, rows and ridge."""
+
+    @abstractmethod
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
         """By their plain symbols, the quantities of a member with these widths, rows and ridge."""
 
     @abstractmethod
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
-        """`pair.SUMS`, in the plain symbols of the members with these subscripts."""
+        """`pair.SUMS` and any `TESTED`, in the plain symbols of the members so named."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,7 @@ class GaussianForm(SpectrumForm):
     moments: tuple[sp.Expr, sp.Expr] = field(default=(sym.mu1, sym.mu_star), kw_only=True)
     """What stands for μ₁ and μ★."""
 
+    has_ratios = True
     sizes: ClassVar = {
         sym.width: sym.p_over_n * sym.n_over_d,
         sym.samples: sym.n_over_d,
@@ -121,10 +137,13 @@ class GaussianForm(SpectrumForm):
             ),
         )
 
-    def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
+    def root_at(self, point: sp.Tuple) -> Point:
         width, rows, ridge = point
-        root = (sp.factor(width / rows), rows, ridge, sp.S.One, *self.moments)
-        every = (*isotropic.STATE, *isotropic.composites())
+        ratio = width if width == sp.oo else sp.factor(width / rows)
+        return Point(GaussianRoot(), (ratio, rows, ridge, sp.S.One, *self.moments))
+
+    def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
+        root, every = self.root_at(point).arguments, (*isotropic.STATE, *isotropic.composites())
         return {name: Named.of(name, attach(name, root), scope, subscript) for name in every}
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
@@ -156,11 +175,14 @@ class ChainForm(GaussianForm):
             (*(equation(*item) for item in named.items()), *chain.relations(depth)),
         )
 
-    def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
+    def root_at(self, point: sp.Tuple) -> Point:
         *lower, last, rows, ridge = point
-        root = sp.Tuple(last, rows, ridge, sym.mu1, sym.mu_star, *lower)
-        widths = {at_layer(sym.p, n): width for n, width in enumerate((*lower, last), 1)}
-        names = links.names_of(links.Chain(root, scope, subscript))
+        return Point(ChainRoot(len(lower) + 1), (last, rows, ridge, *self.moments, *lower))
+
+    def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
+        root, arguments = self.root_at(point)
+        widths = {at_layer(sym.p, n): width for n, width in enumerate(point[:-2], 1)}
+        names = links.names_of(links.Chain(root, sp.Tuple(*arguments), scope, subscript))
         state = {kappa: 1 / names[at_layer(sym.x, 1)], sym.df: names[at_layer(sym.d, len(widths))]}
         return (
             widths
@@ -173,34 +195,77 @@ class ChainForm(GaussianForm):
         return {n: v.xreplace(tails) for n, v in super().sums(first, second, is_one_root).items()}
 
 
+def own_names(point: Point, scope: Scope, subscript: str) -> Table:
+    """Of a member of one layer, on any spectrum but the paper's."""
+    assert isinstance(point.root, OwnRoot)
+    state = AtOwnRoot.state(point.root, point.arguments)
+    names = {name: Named.of(name, value, scope, subscript) for name, value in state.items()}
+    return names | {sym.df: Named.of(sym.df, point.root.df.xreplace(names), scope, subscript)}
+
+
+def between(sums: Table, first: str, second: str) -> Table:
+    """Sums in κ, or in two κ, as those of the members with these subscripts."""
+    roots = {kappa: first, pair.kappa_a: first, pair.kappa_b: second}
+    names = {root: of_members(kappa, subscript) for root, subscript in roots.items()}
+    return {name: value.xreplace(names) for name, value in sums.items()}
+
+
+def _sums_of(df: sp.Expr, t: sp.Expr, is_one_root: bool) -> Table:
+    zero = sp.S.Zero
+    cases = [(part, zero) for part in summands(df)] + [(zero, part) for part in summands(t)]
+    # Factored one summand at a time, the differences between the two members cancel exactly.
+    parts = [
+        {name: sp.factor(value) for name, value in pair.sums(*case, is_one_root).items()}
+        for case in cases
+    ]
+    below = (sp.denom(value) for part in parts for value in part.values())
+    if any(value.subs(pair.kappa_b, pair.kappa_a) == 0 for value in below):
+        raise ValueError(
+            "members of different sizes or ridges need df and t that are ratios of polynomials "
+            "in κ. For any other spectrum, list its modes in a Spectrum and pass that"
+        )
+    return {name: sp.Add(*(part[name] for part in parts)) for name in pair.SUMS}
+
+
+def _checked(prefix: str, *given: Any) -> tuple[sp.Expr, sp.Expr]:
+    names = f"{prefix}df", f"{prefix}t"
+    if any(value is None for value in given):
+        raise ValueError(
+            f"a spectrum needs both {' and '.join(names)}, as expressions in derive().symbols.kappa"
+        )
+    df, t = (formula(name, value, [kappa]) for name, value in zip(names, given, strict=True))
+    if not df.has(kappa):
+        raise ValueError(
+            f"{names[0]} must depend on κ, which is derive().symbols.kappa; got {as_line(df)}"
+        )
+    for symbol in (df + t).free_symbols & {sym.width, sym.samples, sym.ridge, sym.k}:
+        raise ValueError(f"a spectrum cannot depend on {symbol}; use a symbol of your own")
+    for name, value in _sums_of(df, t, is_one_root=True).items():
+        if value.is_negative:
+            of_target = name in (sym.B, sym.u)
+            raise ValueError(
+                f"no spectrum has {names[of_target]} = {as_line(t if of_target else df)}. It must "
+                f"be a sum or integral of {'w²κ' if of_target else 'η'}/(η + κ) over the modes"
+            )
+    return df, t
+
+
 @dataclass(frozen=True)
 class OwnForm(SpectrumForm):
     df: sp.Expr
     t: sp.Expr
+    on_test: tuple[sp.Expr, ...] = ()
+    """Both for shifted test inputs, if there are any."""
     may_be_void = True
 
     @classmethod
-    def checked(cls, df: Any, t: Any) -> "OwnForm":
-        if df is None or t is None:
-            raise ValueError(
-                "a spectrum needs both df and t, as expressions in derive().symbols.kappa"
-            )
-        self = cls(*(formula(n, value, [kappa]) for n, value in (("df", df), ("t", t))))
-        if not self.df.has(kappa):
-            raise ValueError(
-                f"df must depend on κ, which is derive().symbols.kappa; got {as_line(self.df)}"
-            )
-        for symbol in (self.df + self.t).free_symbols & {sym.width, sym.samples, sym.ridge, sym.k}:
-            raise ValueError(f"a spectrum cannot depend on {symbol}; use a symbol of your own")
-        for name, value in self.sums("", "", is_one_root=True).items():
-            if value.is_negative:
-                function = "t" if name in (sym.B, sym.u) else "df"
-                summand = "w²κ/(η + κ)" if function == "t" else "η/(η + κ)"
-                raise ValueError(
-                    f"no spectrum has {function} = {as_line(getattr(self, function))}. It must be "
-                    f"a sum or integral of {summand} over the modes"
-                )
-        return self
+    def checked(cls, df: Any, t: Any, test_df: Any, test_t: Any) -> "OwnForm":
+        is_shifted = test_df is not None or test_t is not None
+        return cls(*_checked("", df, t), _checked("test_", test_df, test_t) if is_shifted else ())
+
+    @property
+    def is_shifted(self) -> bool:  # type: ignore[override]
+        return bool(self.on_test)
 
     @cached_property
     def root(self) -> OwnRoot:
@@ -208,8 +273,8 @@ class OwnForm(SpectrumForm):
 
     @property
     def keywords(self) -> tuple[str, ...]:  # type: ignore[override]
-        own = sorted(symbol.name for symbol in sp.Tuple(self.df, self.t).free_symbols - {kappa})
-        return "width", "samples", "input_dim", "ridge", "noise_std", *own
+        own = sym.symbols_in(self.df, self.t, *self.on_test) - {kappa}
+        return "width", "samples", "input_dim", "ridge", "noise_std", *sorted(map(str, own))
 
     @property
     def rank(self) -> sp.Expr:
@@ -231,28 +296,15 @@ class OwnForm(SpectrumForm):
             ),
         )
 
+    def root_at(self, point: sp.Tuple) -> Point:
+        return Point(self.root, (*point[:2], point[2] / sym.input_dim, *self.root.parameters[3:]))
+
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
-        (width, rows, ridge), others = point, self.root.parameters[3:]
-        state = AtOwnRoot.state(self.root, (width, rows, ridge / sym.input_dim, *others))
-        names = {name: Named.of(name, value, scope, subscript) for name, value in state.items()}
-        return names | {sym.df: Named.of(sym.df, self.df.xreplace(names), scope, subscript)}
+        return own_names(self.root_at(point), scope, subscript)
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
-        zero = sp.S.Zero
-        cases = [(part, zero) for part in summands(self.df)] + [
-            (zero, part) for part in summands(self.t)
-        ]
-        # Factored one summand at a time, the differences between the two members cancel exactly.
-        parts = [
-            {name: sp.factor(value) for name, value in pair.sums(*case, is_one_root).items()}
-            for case in cases
-        ]
-        below = (sp.denom(value) for part in parts for value in part.values())
-        if any(value.subs(pair.kappa_b, pair.kappa_a) == 0 for value in below):
-            raise ValueError(
-                "members of different sizes or ridges need df and t that are ratios of polynomials "
-                "in κ. For any other spectrum, list its modes in a Spectrum and use its mixture"
-            )
-        roots = {kappa: first, pair.kappa_a: first, pair.kappa_b: second}
-        names = {root: of_members(kappa, subscript) for root, subscript in roots.items()}
-        return {name: sp.Add(*(part[name] for part in parts)).xreplace(names) for name in pair.SUMS}
+        sums = _sums_of(self.df, self.t, is_one_root)
+        if self.on_test:
+            shifted = _sums_of(self.on_test[0], self.on_test[1], is_one_root)
+            sums |= {sym.tested(name): shifted[name] for name in TESTED}
+        return between(sums, first, second)

@@ -29,6 +29,7 @@ from rftheory.symbolic.algebra.symbols import (
     zeta,
 )  # fmt: skip
 from rftheory.symbolic.derived.design_formulas import Origin, Written
+from rftheory.symbolic.derived.listed_forms import ListedForm
 from rftheory.symbolic.printing.display import Step, Steps, equation
 from rftheory.symbolic.theory import general, isotropic, spectral
 from rftheory.symbolic.theory.design_terms import Design
@@ -76,10 +77,11 @@ def boundary() -> Boundary:
 
 def of_design(origin: Origin) -> Boundary:
     form = origin.spectrum
-    if form.one_layer is None or any(member.bootstrap for member in origin.design.members):
+    has_weights = any(member.bootstrap for member in origin.design.members)
+    if form.one_layer is None or has_weights or isinstance(form, ListedForm):
         raise ValueError(
-            "the equations of the boundary are derived for one layer only, without the bootstrap. "
-            "rftheory.analysis.boundary traces the curves of this derivation's model"
+            "the equations of the boundary are derived for one layer only, without the bootstrap "
+            "or a Spectrum. rftheory.analysis.boundary traces the curves of any derivation's model"
         )
     totals, roots = [], {}
     for side, is_single in ((origin, False), (origin.single, True)):

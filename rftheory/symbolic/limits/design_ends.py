@@ -16,8 +16,7 @@ from rftheory.symbolic.derived.spectrum_forms import ChainForm, GaussianForm, Sp
 from rftheory.symbolic.limits import validity
 from rftheory.symbolic.limits.regimes import EITHER_SIDE, Regime
 from rftheory.symbolic.printing.display import as_line
-from rftheory.symbolic.quantities.named import Named, Scope
-from rftheory.symbolic.quantities.quantities import Implicit
+from rftheory.symbolic.quantities.named import Scope
 from rftheory.symbolic.theory import chain, isotropic
 from rftheory.symbolic.theory.design_terms import Design
 from rftheory.symbolic.theory.designs import Member
@@ -131,10 +130,12 @@ class End(NamedTuple):
     regime: Regime
     sizes: Table
     """Its own ψ₁, ψ₂ and λ."""
+    lower: tuple[sp.Expr, ...]
+    """The other widths of its earlier layers."""
 
     @classmethod
     def of(cls, point: sp.Tuple, regime: Regime) -> "End":
-        *_, width, rows, penalty = point
+        *lower, width, rows, penalty = point
         names = ["infinite_width"] * (width == sp.oo) + ["infinite_data"] * (rows == sp.oo)
         names += ["linear"] * (mu_star in regime.ends)
         names += regime.names & {*RIDGELESS} if penalty == 0 else []
@@ -143,7 +144,7 @@ class End(NamedTuple):
             own = own.further(name, names)
         if own.names == {EITHER_SIDE, "infinite_width", "infinite_data"}:
             raise ValueError("without a ridge, P and N cannot both be infinite; keep one finite")
-        return cls(own, {psi1: width, n_over_d: rows, ridge: penalty})
+        return cls(own, {psi1: width, n_over_d: rows, ridge: penalty}, (*{*lower} - {width},))
 
     @property
     def is_linear(self) -> bool:
@@ -162,12 +163,18 @@ class End(NamedTuple):
 
     def requirements(self, form: SpectrumForm) -> tuple[sp.Basic, ...]:
         found, filled = self.regime.requirements, self.df(form.one_layer is not None)
-        if not form.sizes:
+        if not form.has_ratios:
             rank = form.rank if found else sp.oo  # type: ignore[attr-defined]
             found = (*found[:-1], *([] if rank == sp.oo else [filled < rank]))
         elif EITHER_SIDE in self.regime.names and filled is not None and not self.is_linear:
             (closes,) = _UNDER.further("infinite_data").requirements
             return (closes.xreplace({psi1: filled}),)
+        if self.regime.closed is not None:
+            # Without a tail, a narrower layer below would fill up first.
+            has_tail = sp.Gt(
+                getattr(form, "moments", (0, 0))[1], 0, evaluate=form.has_ratios is False
+            )
+            found = (*found, *(has_tail | (filled < width) for width in self.lower))
         return tuple(requirement.xreplace(self.sizes) for requirement in found)
 
     def state(self) -> Table | None:
@@ -192,9 +199,7 @@ class ClosedForm(GaussianForm):
     regime: Regime
 
     def named(self, symbol: sp.Symbol, meaning: sp.Expr, scope: Scope) -> sp.Expr:
-        if all(isinstance(node, validity.InClosedForm) for node in meaning.atoms(Implicit)):
-            return validity.in_closed_form(symbol, meaning, scope)
-        return Named.of(symbol, meaning, scope)
+        return validity.in_closed_form(symbol, meaning, scope)
 
     def state(self, point: sp.Tuple) -> Table | None:
         state = End.of(point, self.regime).state()

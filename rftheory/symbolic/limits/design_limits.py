@@ -13,7 +13,7 @@ from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.conditions import Condition
 from rftheory.symbolic.algebra.guards import Valid
 from rftheory.symbolic.algebra.symbols import TERMS, k
-from rftheory.symbolic.derived.design_formulas import Origin, Written, needed
+from rftheory.symbolic.derived.design_formulas import Origin, Written, asides, needed
 from rftheory.symbolic.derived.spectrum_forms import GaussianForm
 from rftheory.symbolic.limits import design_display, design_series, validity
 from rftheory.symbolic.limits.design_ends import RIDGELESS, End, settled
@@ -131,6 +131,7 @@ class _Side(NamedTuple):
         names = written.named(definitions, written.of_members(scope), scope)
         used = needed(written.sums | definitions, *shown.values())
         where, left = design_display.where(written, regime, used, shown)
+        where += asides(written.design)
         terms = {name: term.xreplace(names) for name, term in shown.items()}
         conditions = (*scope.conditions, *validity.as_conditions(requirements, sym.psi1))
         return cls(terms, shown, where, left, requirements, conditions)
@@ -147,7 +148,7 @@ def _limit(origin: Origin, regime: Regime, expanded: Expanded) -> DesignLimit:
     cost = many.terms["bias"] - one.terms["bias"]
     compared = {"chi": gain - cost, "ensemble_gain": gain, "shrinkage_cost": cost}
 
-    removed, own = removed_by(regime, bool(origin.spectrum.sizes)), (*many.conditions, _NO_SPLIT)
+    removed, own = removed_by(regime, origin.spectrum.has_ratios), (*many.conditions, _NO_SPLIT)
     both = tuple(dict.fromkeys((*own, *one.conditions)))
     words = at.words
     if expanded is not None:

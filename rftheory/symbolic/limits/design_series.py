@@ -24,7 +24,7 @@ _SMALL = sp.Dummy(positive=True)
 
 def small(name: str, form: SpectrumForm) -> sp.Expr:
     """What the series is in."""
-    variable = _RATIOS.get(VARIABLES[name], VARIABLES[name]) if form.sizes else VARIABLES[name]
+    variable = _RATIOS.get(VARIABLES[name], VARIABLES[name]) if form.has_ratios else VARIABLES[name]
     return variable if variable == sym.ridge else 1 / variable
 
 

@@ -25,10 +25,21 @@ def with_p_over_d(product: sp.Expr) -> sp.Expr:
     return sp.Mul._from_args(factors)
 
 
+def _is_decimal(number: sp.Expr) -> bool:
+    """A float that was made exact reads better as it was."""
+    return bool(number.is_Rational and number.q > 10**12 and number.p**2 > 10**12)
+
+
 class Natural(Printer):
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
         return ordered_terms(expr)
 
+    def _print_Rational(self, expr: sp.Rational) -> str:
+        is_long = _is_decimal(expr)
+        return self._print(sp.Float(expr, 15)) if is_long else super()._print_Rational(expr)
+
     def _print_Mul(self, expr: sp.Expr) -> str:
-        shorter = with_p_over_d(expr)
+        shorter, (number, rest) = with_p_over_d(expr), expr.as_coeff_Mul()
+        if _is_decimal(number):
+            shorter = sp.Float(number, 15) * rest
         return super()._print_Mul(expr) if shorter is expr else self._print(shorter)

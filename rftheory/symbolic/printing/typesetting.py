@@ -14,7 +14,7 @@ COLUMN = 385
 """In points at a 10-point type size: 5.5 inches, less a margin for the error of `_width`."""
 _LETTER, _SCRIPT, _OPERATOR, _BRACKETS = 6.8, 4.8, 13, 13
 _WIDEST_LEFT = 60
-_GREEK = "αβγΓΔζηθκλμξπρστχψωΦ"
+_GREEK = "αβγδΓΔζηθκλμξπρστχψωΦ"
 _COMMANDS = {
     letter: "\\" + (name.title() if letter.isupper() else name.lower())
     for letter in _GREEK
@@ -22,7 +22,7 @@ _COMMANDS = {
 } | {
     "λ": r"\lambda", "φ": r"\varphi", "Σ": r"\sum", "∞": r"\infty", "→": r"\to", "∂": r"\partial",
     "≤": r"\le", "≥": r"\ge", "·": r"\cdot", "×": r"\times", "★": r"_\star", "−": "-", "′": "'",
-    "Ẽ": r"\tilde{E}", "ᵀ": r"^\top", "ⁿ": "^n",
+    "Ẽ": r"\tilde{E}", "ᵀ": r"^\top", "ⁿ": "^n", "†": r"^\dagger",
 }  # fmt: skip
 _DIGITS = str.maketrans("₀₁₂₃₄₅₆₇₈₉⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789" * 2 + "-")
 

@@ -5,13 +5,14 @@ its derivatives, which gets a name of its own.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import sympy as sp
 
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import a, at_layer, b, c, d, h, mu1, mu_star, s, x, z
 from rftheory.symbolic.quantities.chain_root import ChainRoot
+from rftheory.symbolic.quantities.listed import Listed
 from rftheory.symbolic.quantities.named import Named, Scope
 from rftheory.symbolic.quantities.quantities import AtRoot, MemberWidth
 from rftheory.symbolic.quantities.roots import Arguments
@@ -85,9 +86,7 @@ def steady_share(share: sp.Expr) -> sp.Expr:
 class AtChain(Link, AtRoot):
     """A part of a chain's root. Its `meaning` is the plain symbol, and the root's arguments."""
 
-    @property
-    def root(self) -> ChainRoot:  # type: ignore[override]
-        return ChainRoot.of(self.meaning[1])
+    root: ClassVar[ChainRoot]
 
     def definition(self) -> sp.Expr:
         return self
@@ -99,7 +98,8 @@ class AtChain(Link, AtRoot):
         return self.meaning[0]
 
     def rate(self, by: sp.Symbol) -> sp.Expr:
-        return _rates(Chain(self.meaning[1], self.scope, self.subscript), by)[self.meaning[0]]
+        member = Chain(self.root, self.meaning[1], self.scope, self.subscript)
+        return _rates(member, by)[self.meaning[0]]
 
 
 @cache
@@ -108,27 +108,43 @@ def _at(point: sp.Tuple, parameters: Arguments, values: Arguments) -> Arguments:
 
 
 class Chain(NamedTuple):
-    """One kind of member. `point` has the arguments of its `ChainRoot`."""
+    """One kind of member. `point` has the arguments of its root."""
 
+    root: ChainRoot
     point: sp.Tuple
     scope: Scope
     subscript: str
 
 
+def definitions(depth: int, modes: Listed | None) -> Table:
+    """`chain.definitions`, or the like where s sums over these modes of the first layer."""
+    names = chain.definitions(depth)
+    if modes is None:
+        return names
+    first, last = at_layer(x, 1), at_layer(x, depth)
+    del names[c]
+    names |= {s: modes.learned().func(1 / first), at_layer(z, 1): modes.tail * first}
+    if not modes.mean:
+        return names
+    names[at_layer(z, depth)] += layers.s_mean
+    return {layers.s_mean: modes.mean * last / (1 + modes.mean * last)} | names
+
+
 @cache
 def names_of(member: Chain) -> Table:
     """By their plain symbols."""
-    point, scope, subscript = member
-    root, parameters = ChainRoot.of(point), tuple(sorted(sym.symbols_in(point), key=str))
+    root, point, scope, subscript = member
+    shared = (scope, subscript, tuple(sorted(sym.symbols_in(point), key=str)))
     names = {
         name: AtChain.made(
-            sym.of_members(name, subscript), sp.Tuple(name, point), scope, subscript, parameters
+            sym.of_members(name, subscript), sp.Tuple(name, point), *shared, root=root
         )
         for name in root.state
     }
-    for name, value in chain.definitions(root.depth).items():
-        value = steady_share(value) if name == s else value
-        names[name] = Link.of(name, value.xreplace(names), scope, subscript)
+    for name, value in definitions(root.depth, root.modes).items():
+        value = steady_share(value) if name == s and root.modes is None else value
+        value = value.xreplace({mu_star: point[4]}).xreplace(names)
+        names[name] = Link.of(name, value, scope, subscript)
     return names
 
 
@@ -139,7 +155,7 @@ def _rates(member: Chain, by: sp.Symbol) -> Table:
     To each layer the ones below are a spectrum. Its d moves as h times log x, and by a further
     `direct` amount. Those two are found going up, and then each layer's rates going down.
     """
-    (point, scope, subscript), names = member, names_of(member)
+    (root, point, scope, subscript), names = member, names_of(member)
     last, rows, ridge, _, _, *lower = point
     sums = isotropic.composites()
 
@@ -147,13 +163,17 @@ def _rates(member: Chain, by: sp.Symbol) -> Table:
         name = sym.of_members(at_layer(symbol, layer), subscript)
         return signed(sym.slope_of(name, by), value, scope)
 
-    first = {s: names[s], c: names[c], x: names[at_layer(x, 1)], z: 0}
-    slope = sums[h].xreplace(first)
-    direct = (c**2 * x * (mu1**2).diff(by)).xreplace(first)
+    if root.modes is None:
+        first = {s: names[s], c: names[c], x: names[at_layer(x, 1)], z: 0}
+        slope, direct = (v.xreplace(first) for v in (sums[h], c**2 * x * (mu1**2).diff(by)))
+    else:
+        slope = root.modes.sums(is_one_root=True)[pair.h_ab].func(1 / names[at_layer(x, 1)])
+        direct = sp.S.Zero
     rates, known = chain.layer_rates(), []
     left = layers.through_layer()[pair.h_ab].xreplace({pair.a_b: a, pair.h_ab: h, pair.h_ba: h})
     for layer, width in enumerate((*lower, last), 1):
         here = {name: names[at_layer(name, layer)] for name in (x, a, z, d)}
+        slope -= names.get(layers.s_mean, 0) ** 2 if layer == root.depth else 0
         here |= {
             sym.p: width,
             h: Link.of(at_layer(h, layer), slope + here[z], scope, subscript),

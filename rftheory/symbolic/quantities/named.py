@@ -23,13 +23,13 @@ from rftheory.symbolic.quantities.roots import Arguments, OwnRoot
 from rftheory.symbolic.theory import general, response
 
 
-class _Made(Quantity):
+class Made(Quantity):
     """Its class is made on demand, so it is pickled as the recipe for that class."""
 
     recipe: ClassVar[tuple[Any, ...]]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return _instance, (self.recipe, self.args)
+        return instance, (self.recipe, self.args)
 
 
 @cache
@@ -45,11 +45,11 @@ def _function(base: type, *attributes: tuple[str, Any]) -> type:
     return type(name, (base,), {**dict(attributes), "recipe": (base, *attributes)})
 
 
-def _instance(recipe: tuple[Any, ...], arguments: Arguments) -> sp.Expr:
+def instance(recipe: tuple[Any, ...], arguments: Arguments) -> sp.Expr:
     return _function(*recipe)(*arguments)
 
 
-class AtOwnRoot(_Made, AtRoot):
+class AtOwnRoot(Made, AtRoot):
     """κ, a or b for a user's df(κ)."""
 
     root: ClassVar[OwnRoot]
@@ -57,7 +57,7 @@ class AtOwnRoot(_Made, AtRoot):
     @staticmethod
     def state(root: OwnRoot, arguments: Arguments) -> dict[sp.Symbol, sp.Expr]:
         shared = (("root", root), ("parameters", root.parameters))
-        return {s: _instance((AtOwnRoot, ("symbol", s), *shared), arguments) for s in root.state}
+        return {s: instance((AtOwnRoot, ("symbol", s), *shared), arguments) for s in root.state}
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         root, cause = self.root, self.parameters[argindex - 1]
@@ -91,9 +91,11 @@ class Scope(NamedTuple):
     """Parameters that would change the ensemble, but that it was derived without."""
     origin: Any = None
     """The design and the spectrum, if the formulas are their own and not a limit's."""
+    noise_std: float = 1
+    """Its default."""
 
 
-class Named(_Made, Implicit):
+class Named(Made, Implicit):
     """A name for a formula, which is a function of the symbols in that formula."""
 
     meaning: ClassVar[sp.Expr]
@@ -109,9 +111,9 @@ class Named(_Made, Implicit):
         return kind.made(sym.of_members(symbol, subscript), meaning, scope, subscript, parameters)
 
     @classmethod
-    def made(cls, *values: Any) -> sp.Expr:
+    def made(cls, *values: Any, **more: Any) -> sp.Expr:
         names = ("symbol", "meaning", "scope", "subscript", "parameters")
-        return _instance((cls, *zip(names, values, strict=True)), values[-1])
+        return instance((cls, *zip(names, values, strict=True), *more.items()), values[-1])
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
         """ζ and ψ₁ are not among its arguments, though it depends on them."""

@@ -141,7 +141,7 @@ def _numbers(
 ) -> Arguments:
     """A fixed point's arguments, which `subs` may have moved out of the model's domain."""
     values = [sp.sympify(argument.xreplace(known)) for argument in point.arguments]
-    if point.root is KNOWN:
+    if not point.root.has_sizes:
         return tuple(values)
     values = [sp.Rational(value) if value.is_Float else value for value in values]
     for index, (parameter, value) in enumerate(zip(point.root.parameters, values, strict=True)):

@@ -38,6 +38,10 @@ class Root(ABC):
 
     parameters: tuple[sp.Symbol, ...]
     state: tuple[sp.Symbol, ...]
+    has_sizes = True
+    """False for a value that is only computed once, and so takes any arguments."""
+    ridge_input = 2
+    """The ridge's place among the `inputs`."""
     slowest = 3
     """Even with a linear activation, it nears a ridgeless limit as fast as this root of λ."""
 
@@ -57,7 +61,7 @@ class Root(ABC):
 class Known(Root):
     """No equation at all. It holds one value, which is then computed only once."""
 
-    parameters, state = (), (sp.Symbol("known", real=True),)
+    parameters, state, has_sizes = (), (sp.Symbol("known", real=True),), False
 
     def precisely(self, arguments: Arguments) -> tuple[mp.mpf, ...]:
         if not arguments[0].is_finite:
@@ -120,7 +124,7 @@ def _root_and_gaps(
 @dataclass(frozen=True)
 class GaussianRoot(Root):
     parameters = (sym.p_over_n, sym.n_over_d, sym.ridge, sym.k, sym.mu1, sym.mu_star)
-    state = isotropic.STATE
+    state, ridge_input = isotropic.STATE, 4
 
     def precisely(self, arguments: Arguments) -> tuple[mp.mpf, ...]:
         p_over_n, samples, ridge, members, mu1, mu_star = arguments
@@ -145,7 +149,7 @@ class GaussianRoot(Root):
     def solve(self, *inputs: Array) -> Sequence[Array]:
         # `subs` can move a point out of the model's domain, where the solver means nothing.
         exists = (jnp.stack(inputs[:4]) > 0).all(0) & (inputs[4] >= 0)
-        state = gaussian_root.fixed_point(*inputs)  # type: ignore[arg-type]
+        state = gaussian_root.fixed_point(finite("width", inputs[0]), *inputs[1:])  # type: ignore[arg-type]
         return [jnp.where(exists, part, jnp.nan) for part in state]
 
 

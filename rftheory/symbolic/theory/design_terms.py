@@ -19,13 +19,14 @@ from rftheory.symbolic.algebra.symbols import (
     noise_std,
     of_members,
     samples,
+    tested,
 )
-from rftheory.symbolic.theory import layers, pair
+from rftheory.symbolic.theory import bootstrap, layers, pair, shift
 from rftheory.symbolic.theory.designs import Ensemble, Member, Pair
 
 PARTS = ("p", "px", "x_noise", "px_noise", "disagreement")
 Table = dict[sp.Symbol, sp.Expr]
-Delta_tilde, E_tilde = sym.positive("Delta_tilde E_tilde")
+Delta_tilde, E_tilde, b_own = sym.positive("Delta_tilde E_tilde b_own")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class Design(NamedTuple):
     draws_rows: bool
     conditions: tuple[Condition, ...]
     samples: sp.Expr = samples
+    is_shifted: bool = False
+    has_mean: bool = False
+    """These two are the spectrum's."""
 
     @classmethod
     def of(cls, ensemble: Ensemble) -> "Design":
@@ -102,14 +106,18 @@ def _deep_parts() -> dict[str, sp.Expr]:
 
 
 def _through_layers(
-    entry: Pair, depth: int, sums: dict[sp.Symbol, sp.Symbol], found: DesignTerms
+    design: Design, entry: Pair, sums: dict[sp.Symbol, sp.Symbol], found: DesignTerms
 ) -> dict[sp.Symbol, sp.Expr]:
-    """The rises that a pair's common layers cause, and the rest. `depth` is the first member's."""
+    """The rises that a pair's common layers cause, and the rest."""
+    depth = len(design.members[entry.first].widths)
     one, other = found.subscripts[entry.first], found.subscripts[entry.second]
     carried, rises = (pair.h_ab, pair.h_ba, sym.u), (layers.rise_G, layers.rise_B)
 
     def tail(subscript: str, first: int, last: int) -> sp.Expr:
-        return sp.Add(*(of_members(at_layer(sym.z, n), subscript) for n in range(first, last + 1)))
+        added = sp.Add(*(of_members(at_layer(sym.z, n), subscript) for n in range(first, last + 1)))
+        # What both learn of the mean belongs to G.
+        both = of_members(layers.s_mean, one) * of_members(layers.s_mean, other)
+        return added - both if design.has_mean and first <= depth <= last else added
 
     def named(symbol: sp.Symbol, layer: int, value: sp.Expr) -> sp.Symbol:
         name = of_members(at_layer(symbol, layer), one if one == other else one + other)
@@ -118,12 +126,25 @@ def _through_layers(
 
     found.definitions[sums[pair.h_ab]] = _in_layer(pair.h_ab, sums, 1) + tail(one, 2, depth)
     values = {name: value.xreplace(sums) for name, value in layers.NONE_COMMON.items()}
+    on_test = dict.fromkeys(rises, sp.S.Zero)
     for layer in range(1, entry.layers + 1):
         gaps = {layers.a_a: one, pair.a_b: other}
         entering = {name: _in_layer(name, sums, layer) for name in carried}
         entering |= {gap: of_members(at_layer(a, layer), kind) for gap, kind in gaps.items()}
         left = {name: value.xreplace(entering) for name, value in layers.through_layer().items()}
         values |= {name: named(name, layer, values[name] + left[name]) for name in rises}
+        if design.is_shifted:
+            # The rises are linear in h_ab, and nothing else depends on it.
+            shifted = entering | {pair.h_ab: tested(entering[pair.h_ab])}
+            moved = {n: v.xreplace(shifted) for n, v in layers.through_layer().items()}
+            on_test = {n: named(tested(n), layer, on_test[n] + moved[n]) for n in rises}
+            following = moved[pair.h_ab] + tail(one, layer + 1, layer + 1)
+            if layer < entry.layers:
+                found.definitions[tested(_in_layer(pair.h_ab, sums, layer + 1))] = following
+            ratios = (shift.ratio_G, shift.ratio_B)
+            values |= {
+                ratio: on_test[n] / values[n] for ratio, n in zip(ratios, rises, strict=True)
+            }
         if layer == entry.layers:
             rest = left[pair.h_ab] + tail(one, layer + 1, depth)
             values[layers.rest] = named(layers.rest, layer, rest)
@@ -141,7 +162,10 @@ def _parts(design: Design, entry: Pair, found: DesignTerms) -> dict[str, list[sp
     both = one if one == other else one + other
     sums, is_deep = _sum_names(one, other), design.depth > 1
     first_sums = {name: _in_layer(name, sums, 1) for name in (pair.h_ab, pair.h_ba, sym.u)}
-    found.sums[entry.first, entry.second] = sums | first_sums if is_deep else sums
+    listed = sums | first_sums if is_deep else dict(sums)
+    if design.is_shifted:
+        listed |= {tested(name): tested(listed[name]) for name in (pair.G, pair.h_ab, B)}
+    found.sums[entry.first, entry.second] = listed
     gaps = {
         pair.a_b: of_members(a, other),
         pair.b_a: of_members(b, one),
@@ -154,6 +178,9 @@ def _parts(design: Design, entry: Pair, found: DesignTerms) -> dict[str, list[sp
     omega = sp.factor(entry.features / first.width) if has_features else sp.S.Zero
     known = sums | gaps | {pair.N_a: first.distinct if has_rows else 1}
     known |= {pair.p_b: second.width if omega != 0 else 1}
+    if design.is_shifted:
+        ratio = sp.S.One if is_deep else tested(sums[pair.h_ab]) / sums[pair.h_ab]
+        known |= {shift.test_G: tested(sums[pair.G]), shift.ratio_B: ratio, shift.ratio_G: ratio}
 
     def named(symbol: sp.Symbol, value: sp.Expr) -> sp.Expr:
         if value.is_Symbol or not value.has(*sums.values(), *gaps.values()):
@@ -166,31 +193,44 @@ def _parts(design: Design, entry: Pair, found: DesignTerms) -> dict[str, list[sp
         return values | {gap: named(gap, size.xreplace(values)) for gap, size in pair.GAPS.items()}
 
     values, parts, gain = with_overlaps(rho, omega), pair.parts(), sp.S.Zero
+    if entry.is_own and first.bootstrap:
+        own = {bootstrap.covariance: of_members(bootstrap.covariance, one)}
+        for symbol, (name, value) in zip(
+            (pair.rho, b_own), bootstrap.own_overlap().items(), strict=True
+        ):
+            values[name] = named(symbol, value.xreplace(known | own))
+        own |= dict.fromkeys(
+            (bootstrap.residual_a, bootstrap.residual_b), gaps[pair.b_a] / first.distinct
+        )
+        gain = bootstrap.train_gain().xreplace(own | {bootstrap.distinct: first.distinct / samples})
     if is_deep:
-        values |= _through_layers(entry, len(first.widths), sums, found)
+        values |= _through_layers(design, entry, sums, found)
         parts = _deep_parts()
     elif omega != 0:
         determinant = sp.collect(pair.DETERMINANT.xreplace(values), sums[pair.h_ab])
         values[Delta] = named(Delta if entry.is_own else Delta_tilde, determinant)
-    samp, init, noise_shared, noise_own, by_features, by_both = (
-        part.xreplace(values) for part in parts.values()
-    )
     train = sp.S.Zero
     if entry.weight != 0:
-        product = sums[B] + noise_std**2 + samp + init + noise_shared + noise_own
+        product = sums[B] + noise_std**2 + sp.Add(*[*parts.values()][:4]).xreplace(values)
         train = found.products[entry] = named(pair.E if entry.is_own else E_tilde, product)
     if design.samples != sp.oo:
         ratio = pair.train_ratio(first.distinct, second.distinct, entry.rows, samples)
         train *= ratio.xreplace(gaps) + gain
 
+    on_test = shift.parts if design.is_shifted else dict
+    bias = tested(sums[B]) if design.is_shifted else sums[B]
+    samp, init, noise_shared, noise_own, by_features, by_both = (
+        part.xreplace(values) for part in on_test(parts).values()
+    )
     of_rows, drawn = [samp, noise_shared], sp.S.Zero
     if entry.is_own and design.draws_rows and has_rows and first.distinct != samples:
         # Two draws of this member's rows overlap as two members of its kind do.
         redrawn = with_overlaps(sp.factor(first.distinct / design.samples), sp.S.Zero)
-        drawn = pair.drawn_share().xreplace(redrawn)
-        of_rows = [pair.parts()[name].xreplace(redrawn) for name in ("samp", "noise_shared")]
+        share = pair.drawn_share(pair.own_rho) if first.bootstrap else pair.drawn_share()
+        drawn = share.xreplace(redrawn | {pair.own_rho: values[pair.rho]})
+        of_rows = [on_test(pair.parts())[n].xreplace(redrawn) for n in ("samp", "noise_shared")]
     return {
-        "bias": [sums[B]],
+        "bias": [bias],
         "samp": of_rows[:1],
         "init": [init, samp * drawn],
         "noise": [noise_shared, noise_own],
@@ -199,7 +239,7 @@ def _parts(design: Design, entry: Pair, found: DesignTerms) -> dict[str, list[sp
         "px": [by_both, samp * drawn],
         "x_noise": of_rows[1:],
         "px_noise": [noise_own, noise_shared * drawn],
-        "disagreement": [sums[B], *of_rows, init, noise_own, (samp + noise_shared) * drawn],
+        "disagreement": [bias, *of_rows, init, noise_own, (samp + noise_shared) * drawn],
     }
 
 

@@ -16,6 +16,8 @@ from rftheory.symbolic.theory import pair
 from rftheory.symbolic.theory.pair import G, N_a, a_b, b_tilde, h_ab, h_ba, omega, rho
 
 m, a_a, rest, rise_G, rise_B = positive("m a_a rest rise_G rise_B")
+(s_mean,) = positive("s_mean")
+"""How much of the last activation's mean is learned, where that is a mode."""
 depth, first_layers, shared_hidden = positive("depth first_layers shared_hidden")
 
 WEIGHTS = first_layers * D * p + (shared_hidden + k * (depth - 1 - shared_hidden)) * p**2
