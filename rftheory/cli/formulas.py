@@ -24,8 +24,8 @@ def derive(
         typer.Option(
             metavar="NAME",
             help="Take a limit: ridgeless-under, ridgeless-over, infinite-width, infinite-data, "
-            "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak. Join several with "
-            "commas.",
+            "infinite-ensemble, large-ridge, linear, linear-ridgeless or peak. A design also has "
+            "ridgeless. Join several with commas.",
         ),
     ] = None,
     series: Annotated[
@@ -49,6 +49,9 @@ def derive(
     subsample: Annotated[
         bool, typer.Option("--subsample", help="Each member draws the share φ of the rows.")
     ] = False,
+    bootstrap: Annotated[
+        bool, typer.Option("--bootstrap", help="Each member draws its rows with replacement.")
+    ] = False,
     split_data: Annotated[
         bool, typer.Option("--split-data", help="Each member has its own N/K rows.")
     ] = False,
@@ -71,7 +74,7 @@ def derive(
     """Derive the bias, sampling, initialisation and noise terms with SymPy."""
     from rftheory.symbolic.printing.latex_names import latex as latex_of
 
-    is_design = subsample or split_data or shared_features
+    is_design = subsample or bootstrap or split_data or shared_features
     if (limit or series) and (steps or general):
         raise ValueError("--limit and --series show only their result; drop --steps and --general")
     if best_ridge and not (series and depth > 1 and order != 0 and not (is_design or limit)):
@@ -94,7 +97,8 @@ def derive(
             symbols.shared_features if shared_features else 0,
         )
         layers = {"depth": depth, "shared_layers": shared_layers}
-        derivation = rf.derive(rf.Ensemble.equal(share, split_data, common, **layers))
+        design = rf.Ensemble.equal(share, split_data, common, **layers, bootstrap=bootstrap)
+        derivation = rf.derive(design)
     form = derivation.general if general else derivation
     shown = form.steps if steps else derivation.limit(*limit.split(",")) if limit else form
     if time:

@@ -90,6 +90,8 @@ def test_ratios_and_differences_read_as_they_are_written(d):
     assert r"\frac{P/D}{K}" in d.latex(S.p_over_n * S.n_over_d / S.k)
     assert r"\left(P/N\right)^{2}" in d.latex(S.p_over_n**2)
     assert r"K \left(P/N\right)" in d.latex(1 + S.k * S.p_over_n)
+    assert r"\left(P/D\right) \psi_{2}" in d.latex(S.p_over_n * S.n_over_d**2)
+    assert "/(P/N - K)" in repr(d.limit("ridgeless_over"))
 
 
 @pytest.mark.slow

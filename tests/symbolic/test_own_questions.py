@@ -94,7 +94,7 @@ def test_to_jax_takes_the_keywords_of_risk(d, keywords):
     ids=str,
 )  # fmt: skip
 def test_no_keyword_is_ignored(d, keyword):
-    for expr in (d.total.diff(S.ridge), d.bias.subs(K, 1), S.c, d.limit("linear").bias, K):
+    for expr in (d.total.diff(S.ridge), d.bias.subs(K, 1), S.c, d.limit("ridgeless_over").bias, K):
         with pytest.raises(ValueError, match=f"takes no {next(iter(keyword))}. "):
             rf.to_jax(expr)(**POINT, **keyword)
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import sympy as sp
 from jax import Array
+from numpy.typing import ArrayLike
 
 from rftheory.activations.resolution import ACTIVATION
 from rftheory.core import domains
@@ -50,8 +51,7 @@ class _Kernel:
         names = [*self.fields] if has_extras else _TERMS
         found = {}
         if is_timed or self.is_sampled:
-            time = inputs.get("time", jnp.full_like(inputs["noise_std"], jnp.inf))
-            found = self.lowered(inputs | {"time": time}, with_state=has_extras)
+            found = self.lowered(inputs, inputs["time"] if is_timed else jnp.inf, has_extras)
         if converges and not self.is_sampled:
             if has_extras not in self._programs:
                 self._programs[has_extras] = Program([self.fields[name] for name in names])
@@ -206,6 +206,15 @@ class DerivedModel(Model):
             return self.kernel.lowered.source.scale(name, setting)
         other_size = {"width": "samples", "samples": "width"}.get(name, "")
         return setting.arrays.get(other_size, 1.0)
+
+    def trusted_range(self, name: str, setting: Setting) -> tuple[ArrayLike, ArrayLike]:
+        if name not in ("ridge", "time"):
+            return super().trusted_range(name, setting)
+        lowered = self.kernel.lowered
+        return lowered.source.trusted_range(name, setting, partial(lowered.extent, setting, False))
+
+    def target_power(self, setting: Setting) -> Floats | float:
+        return 1.0 if self.modes is None else self.kernel.lowered.source.target_power(setting)
 
     def decades(self, name: str) -> tuple[int, int]:
         """A time acts as one over a ridge."""

@@ -34,8 +34,6 @@ def why_not(origin: Origin) -> str | None:
             "Gradient flow needs the modes themselves, and not only df and t. List them in a "
             "Spectrum, and pass that to derive"
         )
-    if getattr(form, "spectrum", form) is None:
-        return "A formula that was pickled has lost its Spectrum; derive it again"
     if any(member.widths != (member.width,) * design.depth for member in design.members):
         return "Gradient flow is for members of one depth, whose layers each have one width"
     return None
@@ -83,19 +81,20 @@ class Lowered:
         function = as_function(symbols, values)
 
         def stacked(given: Mapping[str, Any]) -> Any:
-            found = jnp.broadcast_arrays(*function(*(given[symbol.name] for symbol in symbols)))
+            values = function(*(given[symbol.name] for symbol in symbols))
+            *found, _ = jnp.broadcast_arrays(*values, given["noise_std"])
             rows = jnp.stack(found).astype(float).reshape(len(records), -1, *found[0].shape)
             return type(records[0])(*rows.swapaxes(0, 1))
 
         return stacked
 
-    def __call__(self, inputs: Mapping[str, Array], with_state: bool) -> Fields:
-        like, depth = inputs["time"], self.design.depth
+    def __call__(self, inputs: Mapping[str, Array], time: Any, with_state: bool) -> Fields:
+        like, depth = inputs["noise_std"], self.design.depth
         # A user's symbol may have the name of anything that the engine reads.
         cells = {f"given_{name}": value for name, value in inputs.items()}
         cells |= {name: inputs[name] for name in inputs.keys() & {*sym.BY_NAME}}
         cells |= {"samples": inputs.get("n_over_d", inputs.get("samples")), "is_p_over_d": like * 0}  # type: ignore[dict-item]
-        cells |= {"time": jnp.minimum(like, flow.LONGEST)}
+        cells |= {"time": jnp.minimum(jnp.broadcast_to(time, like.shape), flow.LONGEST)}
         cells |= {"depth": jnp.full_like(like, depth)} if depth > 1 else {}
         has_weights = any(member.bootstrap for member in self.design.members)
 
@@ -111,15 +110,13 @@ class Lowered:
 
     def extent(self, setting: Setting, compares: bool) -> Extent | None:
         """What the members ask of a spectrum, unless a size is sought or traced."""
-        arrays = setting.arrays
-        if not arrays.keys() >= {"width", "samples", *map(str, self.design.symbols)} - {
-            "input_dim"
-        }:
+        arrays = {"ridge": np.ones(())} | setting.arrays
+        if {"width", "samples", *map(str, self.design.symbols)} - {"input_dim", *arrays}:
             return None
         with jax.enable_x64(True), jax.ensure_compile_time_eval():
             cells = dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))
             width, rows, ridge = map(np.asarray, self._listed[0](cells)[:3])
-        usable = (
-            np.minimum(arrays["width"], arrays["samples"]) if compares else np.minimum(width, rows)
-        )
-        return Extent(usable, width, rows, with_stopping(ridge, arrays.get("time", np.inf)))
+        sizes = (arrays["width"], arrays["samples"]) if compares else (width, rows)
+        ridge = with_stopping(ridge, arrays.get("time", np.inf))
+        is_sought = sym.ridge in self.design.symbols and "ridge" not in setting.arrays
+        return Extent(np.minimum(*sizes), width, rows, None if is_sought else ridge)

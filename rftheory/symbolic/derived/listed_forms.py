@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import sympy as sp
 
 from rftheory.models import combinations
+from rftheory.spectra import storage
 from rftheory.spectra.modes import Modes
 from rftheory.symbolic.algebra import symbols as sym
 from rftheory.symbolic.algebra.symbols import at_layer, kappa, of_members, tested
@@ -35,14 +37,18 @@ _MODES = "Sums run over the modes, each with its eigenvalue η, its repeats n an
 class _OfModes:
     modes: Listed
     input_dim: sp.Expr
-    spectrum: Modes | None = field(compare=False, repr=False)
-    """For the engine. A formula that was pickled has lost it."""
+    spectrum: Modes = field(compare=False, repr=False)
+    """For the engine."""
 
     keywords: ClassVar = ("width", "samples", "ridge", "noise_std")
     noise_std: ClassVar = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "spectrum": None}
+        """A spectrum that has been used holds compiled code, so it travels as its file's text."""
+        return {**vars(self), "spectrum": (type(self.spectrum), storage.to_text(self.spectrum))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, spectrum=storage.from_text(*state["spectrum"], Path("a pickle")))
 
     @property
     def sizes(self) -> Table:

@@ -1,5 +1,6 @@
 """Equations with a line of explanation, shown as text in a REPL and as LaTeX in a notebook."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from rftheory.symbolic.printing import typesetting
 from rftheory.symbolic.printing.natural import Natural
 
 _ROWS_TOGETHER = 8
+# P/N needs no brackets where it is a whole term.
+_BARE_RATIO = re.compile(r"(?:^|(?<=[ (]))\((P/[ND])\)(?=$|[ ),])")
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -51,7 +54,8 @@ class _LinePrinter(Natural, StrPrinter):
 
 
 def as_line(expr: sp.Basic) -> str:
-    return _LinePrinter().doprint(expr).replace("**", "^").replace("*", "·")
+    line = _LinePrinter().doprint(expr).replace("**", "^").replace("*", "·")
+    return line if expr.is_Atom else _BARE_RATIO.sub(r"\1", line)
 
 
 def equation(left: str | sp.Expr, right: Any) -> sp.Eq:

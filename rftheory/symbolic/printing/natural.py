@@ -17,12 +17,13 @@ def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
 
 def with_p_over_d(product: sp.Expr) -> sp.Expr:
     powers = dict(factor.as_base_exp() for factor in product.args)
-    power = powers.get(p_over_n)
-    if power is None or power != powers.get(n_over_d):
+    budget, samples = (powers.get(ratio, sp.S.Zero) for ratio in (p_over_n, n_over_d))
+    if not (budget * samples).is_positive or not (budget - samples).is_number:
         return product
+    common = min(budget, samples, key=abs)
     others = (f for f in product.args if f.as_base_exp()[0] not in (p_over_n, n_over_d))
-    factors = [*others, p_over_d**power]
-    return sp.Mul._from_args(factors)
+    ratios = (p_over_n ** (budget - common), p_over_d**common, n_over_d ** (samples - common))
+    return sp.Mul._from_args([*others, *(ratio for ratio in ratios if ratio != 1)])
 
 
 def _is_decimal(number: sp.Expr) -> bool:

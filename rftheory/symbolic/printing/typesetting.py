@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import sympy as sp
 
 from rftheory.symbolic.printing.latex_names import latex
-from rftheory.symbolic.printing.natural import ordered_terms
+from rftheory.symbolic.printing.natural import ordered_terms, with_p_over_d
 
 COLUMN = 385
 """In points at a 10-point type size: 5.5 inches, less a margin for the error of `_width`."""
@@ -86,7 +86,7 @@ def _pieces(expr: sp.Expr, room: float) -> list[Piece]:
         return found
     if expr.is_Pow:
         return _bracketed(expr.base, room, f"^{{{latex(expr.exp)}}}")
-    factors = sorted(expr.args, key=_width)
+    factors = sorted(sp.Mul.make_args(with_p_over_d(expr)), key=_width)
     while len(factors) > 1 and _width(sp.Mul(*factors[:2])) <= room - _OPERATOR:
         factors[:2] = [sp.Mul(*factors[:2], evaluate=not factors[1].is_Add)]
     for factor in factors:

@@ -146,7 +146,8 @@ def _numbers(
     values = [sp.Rational(value) if value.is_Float else value for value in values]
     for index, (parameter, value) in enumerate(zip(point.root.parameters, values, strict=True)):
         is_needed = index < 3 or parameter in (sym.k, sym.p)
-        if is_needed and not (value.is_positive or (parameter == sym.ridge and value in near)):
+        is_end = index < 3 and value in near and (value != 0 or parameter == sym.ridge)
+        if is_needed and not (value.is_positive or is_end):
             raise ValueError(
                 f"the expression needs a fixed point at {parameter}={value}, which has none"
             )

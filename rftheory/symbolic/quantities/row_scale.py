@@ -119,7 +119,9 @@ def with_weights(
         subscript, tuple(sorted(sym.symbols_in(arguments), key=str)), root=RowScale(own.root),
     )  # fmt: skip
     spread = Named.of(covariance, mean(_BALANCE**2, scale), scope, subscript)
-    return names_at(scale) | {gamma: scale, covariance: spread}
+    # With unequal weights, a member's Δ is no longer that of its root.
+    names = {name: value for name, value in names_at(scale).items() if name != sym.Delta}
+    return names | {gamma: scale, covariance: spread}
 
 
 def step() -> Step:
