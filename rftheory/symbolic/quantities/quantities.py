@@ -25,6 +25,7 @@ from rftheory.symbolic.algebra.symbols import (
     split,
 )
 from rftheory.symbolic.printing.display import as_line
+from rftheory.symbolic.quantities.loose import BY_GRUNTZ, Loose
 from rftheory.symbolic.quantities.precise import Precise
 from rftheory.symbolic.quantities.roots import (
     KNOWN,
@@ -38,33 +39,6 @@ from rftheory.symbolic.theory import general, isotropic, response
 
 STANDARD_POINT = GaussianRoot.parameters
 _NO_PARAMETERS = ("psi1", "psi2", "zeta")
-# On this error `limit` turns to its general method, which replaces the quantity by a symbol.
-_BY_GRUNTZ = "a quantity has no leading term in itself; pass it to derive().plain as well"
-
-
-class Loose(sp.Symbol):
-    """What `plain` makes of a quantity. `subs`, `solve` and `series` still find it by that."""
-
-    def stands_for(self, other: sp.Basic) -> bool:
-        return isinstance(other, Quantity) and str(other) == self.name
-
-    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
-        is_namesake = type(old) is sp.Symbol and old.name == self.name and old.is_positive
-        return new if is_namesake or self.stands_for(old) else super()._eval_subs(old, new)
-
-    def _eval_is_meromorphic(self, variable: sp.Basic, at: sp.Basic) -> bool | None:
-        return None if self.stands_for(variable) else True
-
-    def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
-        if self.stands_for(variable):
-            raise ValueError(_BY_GRUNTZ)
-        return self
-
-    def _xreplace(self, rule: Any) -> tuple[sp.Basic, bool]:
-        found = (
-            [rule[key] for key in rule if self.stands_for(key)] if isinstance(rule, dict) else []
-        )
-        return (found[0], True) if found and self not in rule else super()._xreplace(rule)
 
 
 class Quantity(sp.Function):
@@ -167,7 +141,7 @@ class Explicit(Quantity):
 
     def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
         if self == variable:
-            raise ValueError(_BY_GRUNTZ)
+            raise ValueError(BY_GRUNTZ)
         return self.written_out(variable).as_leading_term(variable)
 
     def _eval_nseries(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
@@ -237,7 +211,7 @@ class Implicit(Quantity):
 
     def _eval_as_leading_term(self, variable: sp.Symbol, *args: Any, **options: Any) -> sp.Expr:
         if self == variable:
-            raise ValueError(_BY_GRUNTZ)
+            raise ValueError(BY_GRUNTZ)
         self._refuse_singular_expansion(variable)
         return self.subs(variable, 0)
 
