@@ -53,6 +53,8 @@ def run() -> None:
     try:
         main()
     finally:
+        # Collecting at the exit would take about a second.
+        gc.freeze()
         if overdue.is_alive():
             _say_interrupted()
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -145,6 +145,8 @@ def test_the_simulator_fits_what_scikit_learn_fits(loss):
 @pytest.mark.slow
 def test_a_point_that_does_not_converge_is_named(monkeypatch):
     monkeypatch.setattr(classifier, "_MOST_STEPS", 1)
+    readout = classifier.MarginLoss
+    monkeypatch.setattr(readout, "_of_cells", readout._of_cells.__wrapped__)
     hasty = rf.Spectrum([1], [1], tail_trace=1).classifier_model
     hasty.kernel = partial(hasty.kernel)
     with pytest.raises(ValueError, match=r"width=3, samples=7, ridge=0.001.*did not converge"):

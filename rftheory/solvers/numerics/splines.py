@@ -1,6 +1,7 @@
 """Cubic splines on evenly spaced nodes, which a kernel can evaluate and differentiate."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +37,8 @@ def _weights(t: Array, is_cubic: bool) -> Array:
     return found
 
 
+# A kernel calls it many times with the same shapes, and it is then traced only once.
+@partial(jax.jit, static_argnames="is_cubic")
 def interpolate(table: Array, places: Sequence[Array], is_cubic: bool = True) -> Array:
     """Along the table's first axes, at `places` counted in nodes, and held beyond the ends.
 

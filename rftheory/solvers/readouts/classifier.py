@@ -5,6 +5,7 @@ converge gives NaN, which the caller turns into an error.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -278,7 +279,12 @@ class MarginLoss:
     """Without it, a single model's `bias`, `variance` and `own_variance` are guesses."""
 
     def __call__(self, setup: Setup) -> Fields:
-        return setup.in_each_cell(self._of_cell, CELLS_AT_ONCE)
+        return self._of_cells(setup.source_of, setup.constants, setup.cells)
+
+    # Tracing takes seconds, and under `jit` the ensemble and the single model share one trace.
+    @partial(jax.jit, static_argnums=(0, 1), inline=True)
+    def _of_cells(self, source_of: Any, constants: Any, cells: Any) -> Fields:
+        return Setup(source_of, constants, cells).in_each_cell(self._of_cell, CELLS_AT_ONCE)
 
     def _of_cell(self, setup: Setup) -> Fields:
         cell, source = setup.cells, setup.source
