@@ -191,7 +191,7 @@ class Ensemble:
 
     @property
     def depth(self) -> int:
-        """That of its deepest member."""
+        """The number of layers of its deepest member."""
         return max(len(member.widths) for member in self.members)
 
     def _check_layers(self) -> None:
@@ -244,7 +244,7 @@ class Ensemble:
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
-        """The weights of these sum to one."""
+        """Each kind of pair of members, with weights that sum to one."""
         found, every = [], sp.Add(*(member.count for member in self.members))
         for i, j in itertools.combinations_with_replacement(range(len(self.members)), 2):
             first, second = self.members[i], self.members[j]
@@ -281,13 +281,13 @@ class Ensemble:
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
-        """For the members to exist. They are complete for up to three members."""
+        """What must hold for the members to exist. For up to three members it is also enough."""
         found = [*overlaps.of_members(self.members), *overlaps.of_overlaps(self, "features")]
         found += () if self.draws_rows else overlaps.of_overlaps(self, "rows")
         return tuple(replace(c, rank=rank) for rank, c in enumerate(found) if c.is_undecided())
 
     def layout(self, values: Mapping[str, float], most: int) -> Layout:
-        """Every single member, of which there may be `most`, at these values of the symbols."""
+        """The members one by one, at these values of the symbols. More than `most` are refused."""
         if self.depth > 1:
             raise ValueError(
                 "the simulator takes designs of one layer. Give it depth and shared_layers in "
