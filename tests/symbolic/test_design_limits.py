@@ -26,9 +26,9 @@ ENDS = {
 }
 
 
-def values(d, form, fields=FIELDS, **point):
+def values(form, **point):
     """All at once, since they share their roots."""
-    return np.array(evaluate([getattr(form, name) for name in fields], point, 30))
+    return np.array(evaluate([getattr(form, name) for name in FIELDS], point, 30))
 
 
 def near(names, point, power):
@@ -57,7 +57,7 @@ def near(names, point, power):
 )  # fmt: skip
 def test_a_limit_is_what_the_full_formulas_tend_to(design, names, change):
     d, (close, at) = rf.derive(design), near(names.split(), AT | change, 25)
-    error = values(d, d.limit(*names.split()), **at) - values(d, d, **close)
+    error = values(d.limit(*names.split()), **at) - values(d, **close)
     assert abs(error).max() < 1e-22
 
 
@@ -73,8 +73,15 @@ def test_a_limit_is_what_the_full_formulas_tend_to(design, names, change):
 )
 def test_a_series_leaves_only_the_next_order(design, name, order):
     d, close = rf.derive(design), near([name], AT, 7)[0]
-    error = abs(values(d, d.series(name, order), **close) - values(d, d, **close)).max()
+    error = abs(values(d.series(name, order), **close) - values(d, **close)).max()
     assert 1e-3 < error * 10 ** (7 * (order + 1)) < 1e4
+
+
+@pytest.mark.slow
+def test_a_series_after_a_limit():
+    endless, at = rf.derive(BAGS).limit("infinite_data"), {"p_over_d": "1e7", "ridge": 1, "k": 3}
+    error = abs(values(endless.series("infinite_width"), **at) - values(endless, **at)).max()
+    assert 1e-17 < error < 1e-12
 
 
 def test_patil_and_dus_bagging_risk_comes_out_as_a_formula():
@@ -112,9 +119,11 @@ def test_the_boundary_of_a_design():
     given = at | dict(zip(("mu1", "mu_star"), (0.5, (0.25 - 0.5 / np.pi) ** 0.5), strict=True))
     given |= {"signal": 1, "noise_std": 1, "nonlinear": 0}
     equations = [(eq.lhs - eq.rhs).subs(given) for eq in d.boundary.equations]
-    start = [rf.to_jax(d.symbols.g)(p_over_n=0.1, **at | {"k": k}) for k in (2, 1)]
+    start = [d.evaluate(d.symbols.g, p_over_n=0.1, **at | {"k": k}, dps=3) for k in (2, 1)]
     *_, budget = sp.nsolve(equations, [*d.boundary.roots, S.p_over_n], [*start, 0.1])
-    below, above = rf.advantage(float(budget) * np.array([0.999, 1.001]), **at, subsample=0.75).chi
+    below, above = (
+        d.evaluate(d.chi, p_over_n=float(budget) * factor, **at, dps=3) for factor in (0.999, 1.001)
+    )
     assert below * above < 0
 
 

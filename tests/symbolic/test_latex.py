@@ -49,6 +49,15 @@ def test_every_block_fits(d, tmp_path, run_command):
 
 @pytest.mark.slow
 @needs_latex
+def test_a_bootstrap_on_shifted_inputs_fits(tmp_path):
+    shifted = rf.Spectrum([1, 0.01], [1, 0.5], 1, [10, 100], 1 / 3, test_eigenvalues=[0.5, 0.06])
+    d = rf.derive(rf.Ensemble.equal(bootstrap=True), spectrum=shifted)
+    series = rf.derive(rf.Ensemble.equal(0.5)).series("ridgeless_over")
+    assert overfull_boxes(tmp_path, [d.steps.latex(), series.summary.latex()]) == []
+
+
+@pytest.mark.slow
+@needs_latex
 def test_a_line_that_is_too_wide_is_noticed(d, tmp_path):
     assert overfull_boxes(tmp_path, [rf"\[{sp.latex(d.chi)}\]"])
 

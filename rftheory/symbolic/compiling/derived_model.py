@@ -121,7 +121,7 @@ class DerivedModel(Model):
             self._engine_cost
             if many.is_sampled
             else many.lowered.source.cell_cost(many.lowered.needs)
-        )  # type: ignore[arg-type]
+        )
 
     def _ours(self, name: str) -> Parameter:
         entry = PARAMETERS[name]
@@ -134,7 +134,7 @@ class DerivedModel(Model):
     @property
     def _engine_cost(self) -> int:
         lowered = self.kernel.lowered
-        of_source = lowered.source.cell_cost(lowered.needs) * lowered.design.depth  # type: ignore[arg-type]
+        of_source = lowered.source.cell_cost(lowered.needs) * lowered.design.depth
         return GradientFlow().cell_cost(of_source) * (1 + len(lowered.design.pairs))
 
     @cached_property

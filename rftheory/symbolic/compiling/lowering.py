@@ -14,7 +14,7 @@ from rftheory.core.codegen import as_function
 from rftheory.core.model import Setting
 from rftheory.models.gaussian import GAUSSIAN_INPUTS
 from rftheory.models.readouts import with_stopping
-from rftheory.models.sources import Extent, Source
+from rftheory.models.sources import Extent, Need, Source
 from rftheory.models.spectral import OfSpectrum
 from rftheory.solvers.engine import Fields, Setup
 from rftheory.solvers.readouts import designs, flow
@@ -65,7 +65,7 @@ class Lowered:
         self.design, self.form = origin
         spectrum = getattr(self.form, "spectrum", None)
         self.source: Source = GAUSSIAN_INPUTS if spectrum is None else OfSpectrum(spectrum)
-        self.needs = ["layers" if self.design.depth > 1 else "modes"]
+        self.needs: list[Need] = ["layers" if self.design.depth > 1 else "modes"]
 
     @cached_property
     def _listed(self) -> tuple[Callable[[Mapping[str, Any]], Any], ...]:
@@ -93,7 +93,10 @@ class Lowered:
         # A user's symbol may have the name of anything that the engine reads.
         cells = {f"given_{name}": value for name, value in inputs.items()}
         cells |= {name: inputs[name] for name in inputs.keys() & {*sym.BY_NAME}}
-        cells |= {"samples": inputs.get("n_over_d", inputs.get("samples")), "is_p_over_d": like * 0}  # type: ignore[dict-item]
+        cells |= {
+            "samples": inputs["n_over_d" if self.form.has_ratios else "samples"],
+            "is_p_over_d": like * 0,
+        }
         cells |= {"time": jnp.minimum(jnp.broadcast_to(time, like.shape), flow.LONGEST)}
         cells |= {"depth": jnp.full_like(like, depth)} if depth > 1 else {}
         has_weights = any(member.bootstrap for member in self.design.members)
@@ -106,7 +109,7 @@ class Lowered:
         source = deep.OfCells(self.source.solver(None), depth)
         return Setup(source, self.source.constants(self.needs), cells, with_state).in_each_cell(
             of_cell
-        )  # type: ignore[arg-type]
+        )
 
     def extent(self, setting: Setting, compares: bool) -> Extent | None:
         """What the members ask of a spectrum, unless a size is sought or traced."""

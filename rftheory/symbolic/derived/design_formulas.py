@@ -87,7 +87,8 @@ class Written(NamedTuple):
     @property
     def sums(self) -> Table:
         """The sums over the spectrum, in each member's own names."""
-        found, points, definitions = self.found, self.points, {}
+        found, points = self.found, self.points
+        definitions: Table = {}
         for (i, j), symbols in found.sums.items():
             one, other = found.subscripts[i], found.subscripts[j]
             sums = self.spectrum.sums(one, other, points[one] == points[other])

@@ -48,7 +48,8 @@ class _OfModes:
         return {**vars(self), "spectrum": (type(self.spectrum), storage.to_text(self.spectrum))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, spectrum=storage.from_text(*state["spectrum"], Path("a pickle")))
+        kind, text = state["spectrum"]
+        vars(self).update(state, spectrum=storage.from_text(kind, text, Path("a pickle")))
 
     @property
     def sizes(self) -> Table:
@@ -76,7 +77,7 @@ class _OfModes:
 
 
 @dataclass(frozen=True)
-class ListedForm(_OfModes, SpectrumForm):  # type: ignore[misc]
+class ListedForm(_OfModes, SpectrumForm):  # type: ignore[misc, override]
     @cached_property
     def root(self) -> ListedRoot:
         return ListedRoot(self.modes.learned() + self.modes.tail / kappa, modes=self.modes)
@@ -106,7 +107,7 @@ class ListedForm(_OfModes, SpectrumForm):  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
-class ListedChainForm(_OfModes, ChainForm):  # type: ignore[misc]
+class ListedChainForm(_OfModes, ChainForm):  # type: ignore[misc, override]
     has_ratios = False
 
     @property
@@ -136,7 +137,7 @@ class ListedChainForm(_OfModes, ChainForm):  # type: ignore[misc]
 
     def sums(self, first: str, second: str, is_one_root: bool) -> Table:
         tails = tuple(of_members(at_layer(sym.z, 1), each) for each in (first, second))
-        sums = between(self._sums(is_one_root, tails), first, second)  # type: ignore[arg-type]
+        sums = between(self._sums(is_one_root, tails), first, second)
         mean = sp.Mul(*(of_members(layers.s_mean, n) for n in (first, second))) * int(self.has_mean)
         return sums | {G: sums[G] + mean for G in sums.keys() & {pair.G, tested(pair.G)}}
 

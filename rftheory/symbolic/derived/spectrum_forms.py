@@ -181,6 +181,7 @@ class ChainForm(GaussianForm):
 
     def names(self, point: sp.Tuple, scope: Scope, subscript: str) -> Table:
         root, arguments = self.root_at(point)
+        assert isinstance(root, ChainRoot)
         widths = {at_layer(sym.p, n): width for n, width in enumerate(point[:-2], 1)}
         names = links.names_of(links.Chain(root, sp.Tuple(*arguments), scope, subscript))
         state = {kappa: 1 / names[at_layer(sym.x, 1)], sym.df: names[at_layer(sym.d, len(widths))]}

@@ -85,7 +85,8 @@ def of_design(origin: Origin) -> Boundary:
         )
     totals, roots = [], {}
     for side, is_single in ((origin, False), (origin.single, True)):
-        written, table = Written.of(Design.of(side.design), form, is_single), {}
+        written = Written.of(Design.of(side.design), form, is_single)
+        table: dict[sp.Symbol, sp.Expr] = {}
         for subscript, point in written.points.items():
             one = form.one_layer.of_member(subscript)
             root = sp.Symbol(one.root.name, positive=True)

@@ -14,7 +14,7 @@ from rftheory.symbolic.theory import isotropic, pair
 
 def known(written: Written, regime: Regime) -> Table:
     """The names that the regime settles, in terms of the sizes."""
-    found = {}
+    found: Table = {}
     for subscript, point in written.points.items():
         end, own = End.of(point, regime), {}
         df = end.df(isinstance(written.spectrum, ClosedForm))
@@ -28,18 +28,20 @@ def known(written: Written, regime: Regime) -> Table:
 
 
 def _upright(product: sp.Expr, sums: set[sp.Symbol]) -> sp.Expr:
-    """Factored, with each difference as a person would write it: 1 − φ, and N − df₂."""
+    """Factored, with each difference as a person would write it: 1 − φ, K − 1 and N − df₂."""
     number, rest = sp.factor(product).as_coeff_Mul()
-    powers, free = [], []
+    powers: list[list[sp.Expr]] = []
+    free: list[int] = []
     for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
         constant, sizes = base.as_coeff_Add()[0], base.as_independent(*sums, as_Add=True)[0]
         leading = sizes if sizes not in (0, base) else constant
+        leading = base - constant if base.free_symbols == {sym.k} else leading
         if base.is_Add and power.is_Integer and leading.could_extract_minus_sign():
             base, number = -base, number * (-1) ** power
         free += [len(powers)] * bool(base.is_Add and power.is_odd and not base.has(*sums))
         powers.append([base, power])
     if number < 0 and free:
-        powers[min(free, key=lambda index: powers[index][1])][0] *= -1
+        powers[min(free, key=lambda i: (-len(powers[i][0].free_symbols), powers[i][1]))][0] *= -1
         number = -number
     return sp.Mul(number, *(sp.Pow(*each) for each in powers))
 
@@ -59,7 +61,9 @@ def shortened(written: Written, settled: Table) -> tuple[Terms, Table]:
                 filled[h] = settled[df] - names[pair.G]
             elif i == j and points[i][1] != sp.oo:
                 filled[gap] = points[i][1] - names[pair.G] - h
-    products, definitions, opened = set(found.products.values()), {}, {}
+    products = set(found.products.values())
+    definitions: Table = {}
+    opened: Table = {}
 
     def cost(expr: sp.Expr) -> int:
         parts = (expr, *needed(definitions, expr).values())
@@ -77,8 +81,13 @@ def shortened(written: Written, settled: Table) -> tuple[Terms, Table]:
 
     for name, value in found.definitions.items():
         value = value.xreplace(written.sizes).xreplace(settled)
-        definitions[name] = shorter(value, short(value)) if name in products else value
-        opened |= {} if name in products else {name: value.xreplace(opened)}
+        if name in products:
+            definitions[name] = shorter(value, short(value))
+        else:
+            definitions[name] = (
+                value if value.has(*sums) else min(value, sp.factor(value), key=cost)
+            )
+            opened[name] = value.xreplace(opened)
     terms = {name: short(found.terms[name]).xreplace(in_sizes) for name in (*TERMS, "train")}
     return terms, {name: value.xreplace(in_sizes) for name, value in definitions.items()}
 

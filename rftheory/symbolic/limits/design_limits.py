@@ -127,7 +127,8 @@ class _Side(NamedTuple):
             shown, definitions = design_display.shortened(written, known)
         else:
             before = Written.of(*settled(origin, base, k in regime.ends), is_single)
-            shown, definitions = design_series.expanded(before, written, known, *expanded)
+            unit = design_series.small(expanded[0], origin.spectrum, regime)
+            shown, definitions = design_series.expanded(before, written, known, unit, expanded[1])
         names = written.named(definitions, written.of_members(scope), scope)
         used = needed(written.sums | definitions, *shown.values())
         where, left = design_display.where(written, regime, used, shown)
@@ -152,7 +153,7 @@ def _limit(origin: Origin, regime: Regime, expanded: Expanded) -> DesignLimit:
     both = tuple(dict.fromkeys((*own, *one.conditions)))
     words = at.words
     if expanded is not None:
-        small = design_series.small(expanded[0], origin.spectrum)
+        small = design_series.small(expanded[0], origin.spectrum, at)
         words += f", through order {expanded[1]} in {as_line(small)}"
     words += f", for {validity.in_words(many.requirements)}:" if many.requirements else ":"
     return DesignLimit(

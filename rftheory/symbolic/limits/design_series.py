@@ -10,7 +10,7 @@ from rftheory.symbolic.algebra.symbols import TERMS, a, b, of_members
 from rftheory.symbolic.derived.design_formulas import Written
 from rftheory.symbolic.derived.spectrum_forms import SpectrumForm, Table
 from rftheory.symbolic.limits.design_ends import RIDGELESS
-from rftheory.symbolic.limits.regimes import Terms
+from rftheory.symbolic.limits.regimes import Regime, Terms
 from rftheory.symbolic.quantities.derivatives import chain_rule
 
 VARIABLES = dict.fromkeys(RIDGELESS[:3], sym.ridge) | {
@@ -18,13 +18,14 @@ VARIABLES = dict.fromkeys(RIDGELESS[:3], sym.ridge) | {
     "infinite_data": sym.samples,
     "infinite_ensemble": sym.k,
 }
-_RATIOS = {sym.width: sym.p_over_n, sym.samples: sym.n_over_d}
 _SMALL = sp.Dummy(positive=True)
 
 
-def small(name: str, form: SpectrumForm) -> sp.Expr:
+def small(name: str, form: SpectrumForm, at: Regime) -> sp.Expr:
     """What the series is in."""
-    variable = _RATIOS.get(VARIABLES[name], VARIABLES[name]) if form.has_ratios else VARIABLES[name]
+    budget = sym.p_over_d if "infinite_data" in at.names else sym.p_over_n
+    ratios = {sym.width: budget, sym.samples: sym.n_over_d} if form.has_ratios else {}
+    variable = sp.sympify(ratios.get(VARIABLES[name], VARIABLES[name]))
     return variable if variable == sym.ridge else 1 / variable
 
 
@@ -70,10 +71,9 @@ def _has_pole(expr: sp.Expr) -> bool:
 
 
 def expanded(
-    before: Written, at: Written, known: Table, name: str, order: int
+    before: Written, at: Written, known: Table, unit: sp.Expr, order: int
 ) -> tuple[Terms, Table]:
     """The terms of `before`, in the names of `at` and in further ones. Those are returned too."""
-    unit = small(name, before.spectrum)
     (variable,) = sym.symbols_in(unit)
     moved = {variable: _SMALL if unit == variable else 1 / _SMALL}
     sizes = {size: value.xreplace(moved) for size, value in at.sizes.items()}
@@ -97,7 +97,8 @@ def expanded(
     for listed in slopes.values():
         for _ in range(order):
             listed.append(names.slope(listed[-1]))
-    values, definitions = {_SMALL: sp.S.Zero} | known, {}
+    values = {_SMALL: sp.S.Zero} | known
+    definitions: Table = {}
     for symbol, value in names.definitions.items():
         value = sp.factor_terms(value.xreplace(values))
         (values if value.is_Atom or symbol in known else definitions).setdefault(symbol, value)

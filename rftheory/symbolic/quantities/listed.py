@@ -57,9 +57,9 @@ class Listed:
         rows = tuple(tuple(row) for row in np.column_stack(columns).tolist() if row[0] > 0)
         symbols = (eta, *_AMOUNTS, *_AMOUNTS.values())[: len(columns)]
         mean = modes.moments[0] ** 2 if hidden and modes.moments else 0
-        numbers = (modes.tail_trace if short.tail else 0, short.unlearnable, mean)
+        tail, unlearnable = modes.tail_trace if short.tail else 0, float(short.unlearnable)
         listing = Listing(symbols, rows or ((1.0, *[0.0] * (len(columns) - 1)),))
-        return cls(listing, *map(exact, numbers), modes.rows is not None)  # type: ignore[call-arg]
+        return cls(listing, exact(tail), exact(unlearnable), exact(mean), modes.rows is not None)
 
     @property
     def is_shifted(self) -> bool:
@@ -77,7 +77,7 @@ class Listed:
         """`pair.SUMS` without the tail, in κ or in the two members' κ."""
         roots = (kappa, kappa) if is_one_root else (pair.kappa_a, pair.kappa_b)
         shares = ((spectral.s_a, spectral.c_a), (spectral.s_b, spectral.c_b))
-        at = {}
+        at: dict[sp.Symbol, sp.Expr] = {}
         for (learned, missed), root in zip(shares, roots, strict=True):
             at |= {learned: eta / (eta + root), missed: root / (eta + root)}
         found = {}
