@@ -25,6 +25,8 @@ from .api.gaussian import sign_changes as sign_changes
 from .api.gaussian import state as state
 from .api.gaussian import tuned_advantage as tuned_advantage
 from .api.mixtures import mixture_model as mixture_model
+from .api.network_formulas import derive_linear_network as derive_linear_network
+from .api.network_formulas import derive_width_law as derive_width_law
 from .api.networks import network_limit as network_limit
 from .api.planning import plan as plan
 from .api.records import OptimalK as OptimalK

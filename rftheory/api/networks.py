@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,6 +62,18 @@ class NetworkLimit:
         )
 
 
+def described_network(
+    parametrization: Parametrization, data: Data, activation: str, gain: float, centred: bool
+) -> dict[str, Any]:
+    """What a map records of a network and its data."""
+    return data.description() | {
+        "parametrization": json.dumps(parametrization.as_text()),
+        "activation": activation,
+        "gain": gain,
+        "centred": int(centred),
+    }
+
+
 def network_limit(
     parametrization: Parametrization,
     data: Data,
@@ -101,12 +114,7 @@ def network_limit(
     decomposed = Decomposed(kernels, data, lazy.has_start and not centred)
     check_stable(decomposed.modes, gamma)
     mean, variance, curves = decomposed.trained(gamma, steps)
-    about = data.description() | {
-        "parametrization": json.dumps(parametrization.as_text()),
-        "activation": resolved.name,
-        "gain": gain,
-        "centred": int(centred),
-    }
+    about = described_network(parametrization, data, resolved.name, gain, centred)
     model = LazyModel(curves, gamma, steps, about)
     model.bind({}).reviewed(compares=False)
     return NetworkLimit(mean, variance, curves.modes.largest_gamma, model)

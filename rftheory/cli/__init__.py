@@ -31,6 +31,7 @@ COMMANDS = {
     "pools": ("pools", "Compare your own networks, from their saved predictions."),
     "abc": ("parametrizations", "Classify an abc-parametrization."),
     "network-limit": ("networks", "Predict the error of infinitely wide MLPs."),
+    "network-pilot": ("networks", "Predict ensembles of μP networks from a few small ones."),
     "run": ("studies", "Run or resume a simulation study."),
     "report": ("studies", "Print a study's verdict, and draw its plots."),
 }

@@ -78,7 +78,7 @@ class Parametrization(Exponents):
             )
         for name, value in given.items():
             values = listed.get(name, [value] * min(lengths))
-            object.__setattr__(self, name, tuple(_exact(name, each) for each in values))
+            object.__setattr__(self, name, tuple(exact(name, each) for each in values))
         object.__setattr__(self, "delta_backward", checks.flag("delta_backward", delta_backward))
 
     @classmethod
@@ -154,8 +154,8 @@ class Parametrization(Exponents):
         return Parametrization(**vars(self) | changes)
 
     def subs(self, values: Mapping[sp.Symbol, Any]) -> "Parametrization":
-        exact = {symbol: _exact(str(symbol), value) for symbol, value in values.items()}
-        return self.replace(**{n: [e.subs(exact) for e in getattr(self, n)] for n in "abc"})
+        fixed = {symbol: exact(str(symbol), value) for symbol, value in values.items()}
+        return self.replace(**{n: [e.subs(fixed) for e in getattr(self, n)] for n in "abc"})
 
     def shifted(self, theta: Any, layer: int | None = None) -> "Parametrization":
         """The same training, written with (a + θ, b − θ, c − 2θ), or with c − θ under Adam.
@@ -164,11 +164,18 @@ class Parametrization(Exponents):
         """
         layers = range(1, len(self.a) + 1)
         chosen = layers if layer is None else [checks.whole_number("layer", layer, layers[-1])]
-        shifts = [_exact("theta", theta) * int(number in chosen) for number in layers]
+        shifts = [exact("theta", theta) * int(number in chosen) for number in layers]
         return self.replace(**{
             name: [e + weight * shift for e, shift in zip(getattr(self, name), shifts, strict=True)]
             for name, weight in (("a", 1), ("b", -1), ("c", -self._passes))
         })  # fmt: skip
+
+    def trains_as(self, name: str) -> bool:
+        """Whether it is this preset, apart from a shift in each layer."""
+        preset = Parametrization.named(name, self.hidden_layers, self.optimiser)
+        for layer, (own, theirs) in enumerate(zip(self.a, preset.a, strict=True), 1):
+            preset = preset.shifted(own - theirs, layer) if own != theirs else preset
+        return preset == self
 
     def as_text(self) -> dict[str, Any]:
         """The constructor's arguments as JSON values."""
@@ -192,14 +199,14 @@ def check_optimiser(optimiser: object) -> str:
     return optimiser.lower()
 
 
-def _exact(name: str, value: Any) -> sp.Expr:
+def exact(name: str, value: Any) -> sp.Expr:
     """The conditions are equalities, so a float stands for the simple fraction that it rounds."""
     if isinstance(value, str):
         if _WRITTEN_NUMBER.fullmatch(text := value.strip().replace("−", "-")):
             return sp.Rational(Fraction(text))
     elif isinstance(value, sp.Expr):
         if value.is_real is not False and not value.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
-            return value.xreplace({f: _exact(name, float(f)) for f in value.atoms(sp.Float)})
+            return value.xreplace({f: exact(name, float(f)) for f in value.atoms(sp.Float)})
     elif isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
         if isinstance(value, numbers.Rational):
             return sp.Rational(int(value.numerator), int(value.denominator))

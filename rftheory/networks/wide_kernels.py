@@ -23,7 +23,7 @@ from rftheory.spectra.kernel_matrix import Block
 _TILE = 192
 _SERIES = kernel_matrix.Series(most_terms=2048, tolerance=1e-12, warn_above=1e-7)
 _PARALLEL = 1 - 1e-14
-_MEASURE_IT = "To measure such networks, use rftheory.validation.abc_split or the study abc-split"
+MEASURE_IT = "To measure such networks, use rftheory.validation.abc_split or the study abc-split"
 
 
 class Lazy(NamedTuple):
@@ -36,7 +36,13 @@ class Lazy(NamedTuple):
 
     @classmethod
     def of(cls, parametrization: Parametrization) -> "Lazy":
-        _check_lazy(parametrization)
+        if check_regular(parametrization).feature_learning:
+            raise ValueError(
+                "the parametrization learns features (r = 0), so its tangent kernel changes in "
+                "training; the limit is for lazy ones, such as 'ntk' and 'sp'. For μP with one or "
+                "two hidden layers, use rftheory.validation.network_pilot or the command "
+                f"network-pilot. {MEASURE_IT}"
+            )
         a, c = parametrization.a, parametrization.c
         start = a[-1] + parametrization.b[-1]
         # A hidden layer adds its rate, times its inputs' squared norm (1 or n), times that of the
@@ -50,7 +56,8 @@ class Lazy(NamedTuple):
         return cls((*hidden, output), start == abc_rules.HALF)
 
 
-def _check_lazy(parametrization: Parametrization) -> None:
+def check_regular(parametrization: Parametrization) -> abc_rules.Classification:
+    """Refuse one that no prediction serves, whether or not it learns features."""
     if not isinstance(parametrization, Parametrization):
         raise ValueError(
             "parametrization must be a Parametrization, such as Parametrization.named('ntk'); got "
@@ -63,20 +70,16 @@ def _check_lazy(parametrization: Parametrization) -> None:
     if parametrization.optimiser == "adam":
         raise ValueError(
             "Adam's steps are not linear in the errors, so no tangent kernel describes them; the "
-            f"limit is for gradient descent, with optimiser='sgd'. {_MEASURE_IT}"
+            f"predictions are for gradient descent, with optimiser='sgd'. {MEASURE_IT}"
         )
     verdict = parametrization.classify()
     for name, fault in (("stable", "unstable"), ("nontrivial", "trivial")):
         if not getattr(verdict, name):
             raise ValueError(
                 f"the parametrization is {fault}: {'; '.join(verdict.reasons[name])}. Change its "
-                "exponents, or use a lazy one such as 'ntk' or 'sp'"
+                "exponents, or use a preset such as 'ntk', 'sp' or 'mup'"
             )
-    if verdict.feature_learning:
-        raise ValueError(
-            "the parametrization learns features (r = 0), so its tangent kernel changes in "
-            f"training; the limit is for lazy ones, such as 'ntk' and 'sp'. {_MEASURE_IT}"
-        )
+    return verdict
 
 
 def _slope_rule(scales: Floats, activation: Activation, values: Block) -> Block:

@@ -24,6 +24,7 @@ from .networks.deep.study import deep_split as deep_split
 from .networks.mlps.limit import abc_limit as abc_limit
 from .networks.mlps.network import AbcMLP as AbcMLP
 from .networks.mlps.network import abc_optimiser as abc_optimiser
+from .networks.mlps.pilot import network_pilot as network_pilot
 from .networks.mlps.probes import feature_quality as feature_quality
 from .networks.mlps.scaling import width_scaling as width_scaling
 from .networks.mlps.split import abc_split as abc_split

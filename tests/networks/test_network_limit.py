@@ -262,7 +262,7 @@ def blank(training, test):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"parametrization": named("mup")}, "learns features.*abc-split"),
+        ({"parametrization": named("mup")}, "learns features.*network_pilot.*abc-split"),
         ({"parametrization": named("schut")}, "learns features"),
         ({"parametrization": named("ntk", optimiser="adam")}, "Adam.*optimiser='sgd'"),
         ({"parametrization": named("sp").replace(c=0)}, "unstable: r ≥ 0 fails"),

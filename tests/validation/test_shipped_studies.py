@@ -25,6 +25,7 @@ RECORDED_OUTCOMES = {
     **dict.fromkeys(
         ("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"
     ),
+    **dict.fromkeys(("abc-limit-mup", "abc-limit-mup-two-layers"), "pass"),
     "figure-7": "diverged",
     "abc-limit-mnist": "fail",
 }

@@ -85,6 +85,8 @@ NOTATION = {
     "rise_B": (r"\hat{B}", "B̂"),
     "sigma": (r"\sigma", "σ"),
     "best_k": (r"K^{*}", "K_best"),
+    "V_inf": (r"V_{\infty}", "V∞"),
+    "B_inf": (r"B_{\infty}", "B∞"),
     "rest": ("r", "r"),
     "log_x": (r"\log x", "log x"),
     "gamma": (r"\gamma", "γ"),

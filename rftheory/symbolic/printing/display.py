@@ -111,24 +111,10 @@ def term_equations(terms: Mapping[str, sp.Expr], train: sp.Expr) -> tuple[sp.Eq,
     )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Formulas:
-    """The terms of the test error as SymPy expressions, and a short statement of them."""
+class Summarised:
+    """Formulas that print their `summary`."""
 
-    bias: sp.Expr
-    samp: sp.Expr
-    init: sp.Expr
-    noise: sp.Expr
-    train: sp.Expr
     summary: Steps
-
-    @property
-    def variance(self) -> sp.Expr:
-        return self.samp + self.init + self.noise
-
-    @property
-    def total(self) -> sp.Expr:
-        return self.bias + self.variance
 
     def latex(self, expr: sp.Expr | None = None, name: str = "") -> str:
         """An amsmath `aligned` block that fits a 5.5-inch column.
@@ -152,3 +138,23 @@ class Formulas:
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Formulas(Summarised):
+    """The terms of the test error as SymPy expressions, and a short statement of them."""
+
+    bias: sp.Expr
+    samp: sp.Expr
+    init: sp.Expr
+    noise: sp.Expr
+    train: sp.Expr
+    summary: Steps
+
+    @property
+    def variance(self) -> sp.Expr:
+        return self.samp + self.init + self.noise
+
+    @property
+    def total(self) -> sp.Expr:
+        return self.bias + self.variance

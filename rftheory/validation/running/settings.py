@@ -70,7 +70,7 @@ def _expanded(name: str, table: Mapping[str, Any], is_whole: bool) -> list[float
     return (np.maximum.accumulate(values.round() - steps) + steps).tolist()
 
 
-def _data_set(name: str, value: object) -> Data:
+def data_set(name: str, value: object) -> Data:
     if not isinstance(value, Data):
         raise ValueError(f"{name} must come from rftheory.load_data, or be a rftheory.Data")
     return value
@@ -84,7 +84,7 @@ Positive = Annotated[float, checked_by(checks.positive)]
 Positives = Annotated[Sequence[float], checked_by(real_numbers, domains.POSITIVE)]
 NonNegative = Annotated[float, checked_by(checks.nonnegative)]
 Flag = Annotated[bool, checked_by(checks.flag)]
-DataSet = Annotated[Data, checked_by(_data_set)]
+DataSet = Annotated[Data, checked_by(data_set)]
 
 
 class Settings(BaseModel):

@@ -112,7 +112,8 @@ def test_a_centred_study_is_judged_by_its_error_alone():
 @pytest.mark.parametrize(
     ("function", "given", "message"),
     [
-        ("abc_limit", {"parametrizations": ["mup"]}, "μP: .*learns features"),
+        ("abc_limit", {"parametrizations": ["schut"]}, "Schut et al.: .*is not μP"),
+        ("abc_limit", {"pilot_widths": [4, 8, 16]}, "pilot_widths is for μP"),
         ("abc_limit", {"batch_size": 4}, "full batches"),
         ("abc_limit", {"loss": "cross-entropy"}, "squared loss"),
         ("abc_limit", {"ks": [1]}, "K above 1"),

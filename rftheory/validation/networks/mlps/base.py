@@ -116,12 +116,12 @@ class AbcStudy(Study):
         return [f"search-{unit.split('-')[1]}"] if unit.startswith("fit") else []
 
     def compute(self, unit: str, *needed: Arrays) -> Arrays:
-        index, *place = map(int, unit.split("-")[1:])
+        _, index, *place = unit.split("-")
         with jax.enable_x64(self.dtype == "float64"), np.errstate(all="ignore"):
             if not needed:
-                return self._search(index)
+                return self._search(int(index))
             return self.measure(
-                Fit(self, index, place[0], float(needed[0]["gamma"]), str(place[1]))
+                Fit(self, int(index), int(place[0]), float(needed[0]["gamma"]), place[1])
             )
 
     @abstractmethod
@@ -196,6 +196,10 @@ class AbcStudy(Study):
             alike.setdefault(depths.index(depths[int(unit.split("-")[1])]), []).append(unit)
         return sum(self._seconds_like(index, own) for index, own in alike.items())
 
+    def networks_in(self, unit: str) -> int:
+        """How many networks of its width cost as much as this fit."""
+        return self.members
+
     def _seconds_like(self, index: int, units: Sequence[str]) -> float:
         steps = min(self.steps - 1, 20)
 
@@ -208,7 +212,7 @@ class AbcStudy(Study):
 
         candidates = len(self.gammas) if len(self.gammas) > 1 else 0
         runs = [
-            (int(unit.split("-")[2]), self.members)
+            (int(unit.split("-")[2]), self.networks_in(unit))
             if self.needs(unit)
             else (self.search_width, _SEARCH_MEMBERS * candidates)
             for unit in units
@@ -266,6 +270,7 @@ class Fit:
 
     def __init__(self, study: AbcStudy, index: int, width: int, gamma: float, trial: str) -> None:
         self.study, self.gamma, self.shape = study, gamma, study.shape(index, width)
+        self.index, self.trial = index, trial
         # Parametrizations share their seeds, so that their differences are paired.
         self._seed = study.seed_of(f"weights-{width}-{trial}")
         rng = np.random.default_rng(

@@ -1,4 +1,4 @@
-"""Pools of real lazy MLPs, trained as `network_limit` assumes, for comparison with it."""
+"""Pools of real MLPs, for comparison with `network_limit` or, under μP, with a pilot."""
 
 import itertools
 from collections.abc import Callable
@@ -8,16 +8,20 @@ import numpy as np
 import xarray as xr
 
 from rftheory.networks.lazy_training import check_rows
-from rftheory.networks.wide_kernels import Lazy
+from rftheory.networks.pilot_model import check_mup
+from rftheory.networks.wide_kernels import check_regular
 from rftheory.validation.networks import pools
+from rftheory.validation.networks.mlps import dealing
 from rftheory.validation.networks.mlps.base import AbcStudy, Fit, warn_of_divergence
 from rftheory.validation.networks.mlps.settings import SQUARE, LimitSettings
 from rftheory.validation.running.estimates import Arrays
 from rftheory.validation.running.settings import takes
 
+_PILOT = "pilot"
+
 
 class LimitStudy(AbcStudy):
-    """The study behind `abc_limit`. A unit is one pool of `members` networks."""
+    """The study behind `abc_limit`. A unit is a pool of `members` networks, or a pilot's trial."""
 
     kind = "abc-limit"
     declared = LimitSettings
@@ -25,12 +29,19 @@ class LimitStudy(AbcStudy):
 
     def __init__(self, given: LimitSettings) -> None:
         super().__init__(given)
-        # What has no limit is refused now, and not once it has been trained.
-        for label, parametrization in self.parametrizations.items():
+        # What has no prediction is refused now, and not once it has been trained.
+        self.pilots: dict[int, tuple[int, ...]] = {}
+        for index, (label, parametrization) in enumerate(self.parametrizations.items()):
             try:
-                Lazy.of(parametrization)
+                if check_regular(parametrization).feature_learning:
+                    check_mup(parametrization)
+                    self.pilots[index] = dealing.checked_widths(
+                        "pilot_widths", given.pilot_widths, parametrization.hidden_layers
+                    )
             except ValueError as error:
                 raise ValueError(f"{label}: {error}") from None
+        if given.pilot_widths and not self.pilots:
+            raise ValueError("pilot_widths is for μP, which is not among the parametrizations")
         check_rows(self.samples, self.test_points)
         if self.loss != SQUARE or self.batch_size != self.samples:
             raise ValueError(
@@ -46,24 +57,46 @@ class LimitStudy(AbcStudy):
         return pools.Splits.of(self.widths, self.ks, lambda n: self.shape(index, n).parameters)
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"ks": self.ks, "members": self.members}
+        pilots = {"pilots": list(self.pilots.values())} if self.pilots else {}
+        return super().settings() | {"ks": self.ks, "members": self.members} | pilots
 
     def trained_widths(self, index: int) -> list[int]:
         return self.splits[index].pools
 
+    def units(self) -> list[str]:
+        pilots = itertools.product(self.pilots, range(self.trials))
+        return super().units() + [self._pilot_unit(index, trial) for index, trial in pilots]
+
+    def _pilot_unit(self, index: int, trial: int) -> str:
+        """Its last part names its seeds, which no pool has."""
+        return f"fit-{index}-{self.pilots[index][-1]}-{_PILOT}{trial}"
+
+    def networks_in(self, unit: str) -> int:
+        return 3 * dealing.POOL if _PILOT in unit else self.members
+
+    def bytes_needed(self) -> int:
+        pilots = (self.shape(index, widths[-1]) for index, widths in self.pilots.items())
+        return super().bytes_needed() + max((p.bytes_in_training for p in pilots), default=0)
+
     def measure(self, fit: Fit) -> Arrays:
-        """Unbiased estimates of one member's bias and variance, summed over the outputs."""
-        (x, y), parts, diverged = self.test_rows(), [], False
-        for members in map(fit.train, fit.members(self.members)):
-            parts.append(members.outputs(x))
-            diverged |= bool(members.diverged.any()) or not np.isfinite(parts[-1]).all()
-        outputs = np.concatenate(parts) * (np.nan if diverged else 1)
-        by_row = outputs.var(axis=0, ddof=1).sum(axis=1)
-        of_average = np.sum((outputs.mean(axis=0) - y) ** 2, axis=1).mean()
+        if not fit.trial.startswith(_PILOT):
+            return dealing.pool_terms(map(fit.train, fit.members(self.members)), *self.test_rows())
+        wide, x = list(fit.members(dealing.POOL)), self.training_rows()[0]
+        widths = self.pilots[fit.index]
+        return {"terms": dealing.pilot_trial(wide, widths, fit.train, x, self.test_rows())}
+
+    def _pilot_results(self, result_of: Callable[[str], Arrays]) -> dict[str, Any]:
+        """A lazy parametrization has no pilot: its widths are zero, and its terms NaN."""
+        widths = np.zeros((len(self.parametrizations), 3), int)
+        terms = np.full((2, len(widths), self.trials, 3), np.nan)
+        for index, trial in itertools.product(self.pilots, range(self.trials)):
+            widths[index] = self.pilots[index]
+            terms[:, index, trial] = result_of(self._pilot_unit(index, trial))["terms"]
+        dims = ("parametrization", "trial", "pilot_size")
         return {
-            "bias": np.array(of_average - by_row.mean() / self.members),
-            "row_variance": by_row,
-            "diverged": np.array(diverged),
+            "pilot_width": (dims[::2], widths),
+            "pilot_bias": (dims, terms[0]),
+            "pilot_variance": (dims, terms[1]),
         }
 
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
@@ -93,10 +126,10 @@ class LimitStudy(AbcStudy):
             y_test=(("test_row", "output"), y_test),
         )
         warn_of_divergence(result.diverged)
-        return result
+        return result.assign(self._pilot_results(result_of) if self.pilots else {})
 
 
 @takes(LimitSettings)
 def abc_limit(given: LimitSettings) -> xr.Dataset:
-    """K narrow lazy MLPs against one wide one, for `report` to compare with `network_limit`."""
+    """K narrow MLPs against one wide one, for `report` to compare with their limit or a pilot."""
     return LimitStudy(given).run()

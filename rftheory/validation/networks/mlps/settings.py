@@ -27,9 +27,9 @@ SHUFFLED = "shuffled"
 SQUARE, CROSS_ENTROPY = _LOSSES = ("square", "cross-entropy")
 
 
-def _activation_name(name: str, value: object) -> str:
+def activation_name(name: str, value: object) -> str:
     if not isinstance(value, str):
-        raise ValueError("activation must be a name in a study; AbcMLP also takes a function")
+        raise ValueError("activation must be a name here; AbcMLP also takes a function")
     return resolve(value).name
 
 
@@ -70,7 +70,7 @@ class AbcSettings(Settings):
     """A list of presets, or a table from labels to presets, exponents or `Parametrization`s."""
     hidden_layers: Count | None = None
     """The presets' depth; 2 by default."""
-    activation: Annotated[str, checked_by(_activation_name)] = "relu"
+    activation: Annotated[str, checked_by(activation_name)] = "relu"
     """A name."""
     batch_size: Count = 64
     """The rows in each step."""
@@ -124,7 +124,7 @@ class SplitSettings(AbcSettings):
 
 class LimitSettings(AbcSettings):
     parametrizations: Any = ("ntk", "sp")
-    """Lazy ones, as in the other abc studies. They may differ in depth."""
+    """Lazy ones or μP, as in the other abc studies. They may differ in depth."""
     batch_size: Count | None = None  # type: ignore[assignment]
     """Every step takes all the training rows."""
     gammas: Positives = (0.5,)
@@ -136,4 +136,6 @@ class LimitSettings(AbcSettings):
     members: _Members = 4
     """The size of each trial's pool at each width. It need not reach K."""
     trials: Trials = 10
-    """The number of independent pools at each width."""
+    """The number of independent pools at each width, and of the trials of μP's pilot."""
+    pilot_widths: Counts | None = None
+    """The three widths of that pilot, as in `network_pilot`."""
