@@ -10,7 +10,7 @@ import pytest
 import sympy as sp
 
 import rftheory as rf
-from rftheory import Ensemble, Member
+from rftheory import Ensemble, Member, validation
 
 S = rf.derive().symbols
 P, N, D, K = S.width, S.samples, S.input_dim, S.k
@@ -189,3 +189,8 @@ def test_a_design_is_not_the_plain_or_the_timed_ensemble(d, folds):
     for call in (folds.classifier, lambda: folds.sgd):
         with pytest.raises(ValueError, match="without a design"):
             call()
+    result = validation.simulate_ridge(
+        input_dim=8, samples=16, widths=[8], ks=[2], ridge=0.01, time=3, trials=4, test_points=10
+    )
+    with pytest.raises(ValueError, match="has converged"):
+        validation.compare(result, rf.derive(df=1 / S.kappa, t=1))

@@ -162,6 +162,14 @@ def test_every_field_is_the_engines_with_a_shift_the_bootstrap_and_depth():
 
 
 @pytest.mark.slow
+def test_layers_on_a_spectrum_compile_and_have_slopes():
+    d = rf.derive(depth=2, spectrum=swapped("relu"))
+    ends = [d.evaluate(d.total, **SIZES | {"width": 250 + step}, dps=15) for step in (1e-4, -1e-4)]
+    slope = rf.to_jax(d.derivative(d.total, "width"))(**SIZES)
+    assert slope == pytest.approx(float(ends[0] - ends[1]) / 2e-4, rel=1e-7)
+
+
+@pytest.mark.slow
 def test_unlike_members_in_time_are_a_mixture():
     d = rf.derive(Ensemble([Member(P / 4, N / 2), Member(P, N / 2, 3 * S.ridge)]))
     found = d.phase_map(fields=TERMS, p_over_n=2, n_over_d=3, ridge=0.01, time=[5, np.inf])
