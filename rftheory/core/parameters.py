@@ -290,7 +290,8 @@ CLASSIFIER_PARAMETERS = (
     PARAMETERS["flip"],
 )
 
-DESIGN = ("subsample", "split_data", "shared_features")
+ROWS = ("subsample", "bootstrap", "split_data")
+DESIGN = ("subsample", "split_data", "shared_features", "bootstrap")
 LAYERS = ("depth", "shared_layers")
 STATE = ("kappa", "df", "df2", "disagreement")
 STEPS = ("rate", "iterations", "batch_size", "momentum", "readout_variance")

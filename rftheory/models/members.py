@@ -15,6 +15,7 @@ from rftheory.core.parameters import (
     LAYERS,
     OUTPUTS,
     PARAMETERS,
+    ROWS,
     STATE,
     Choice,
     Output,
@@ -28,7 +29,6 @@ from rftheory.solvers.budgets import budget_of
 from rftheory.solvers.rows import Rows
 
 MOST_MEMBERS = 100
-ROWS = ("subsample", "bootstrap", "split_data")
 _LEAST_SIZE = 1e-15
 _WEIGHT = Parameter(
     "weight", domains.REAL, 1, "v", "weight v", "The weights are scaled to sum to one."
@@ -65,10 +65,7 @@ class Members:
         return 1
 
     def parameters(self, source: Source) -> list[Parameter]:
-        own = (
-            PARAMETERS[name]
-            for name in dict.fromkeys(("ridge", "k", *DESIGN, *ROWS, *LAYERS, "time"))
-        )
+        own = (PARAMETERS[name] for name in ("ridge", "k", *DESIGN, *LAYERS, "time"))
         return [*source.sizes, *own, *source.target]
 
     def in_range(self, setting: Setting) -> None:

@@ -12,7 +12,7 @@ from rftheory.validation.study_files import SHIPPED
 QUICK_OUTCOMES = {
     **dict.fromkeys(("ridge-synthetic", "ridge-mnist", "ridge-finite-size", "abc-scaling"), "pass"),
     **dict.fromkeys(("ridge-designs", "sgd-synthetic", "sgd-mnist", "sgd-mnist-code"), "pass"),
-    **dict.fromkeys(("logistic-synthetic", "abc-limit", "deep-features"), "pass"),
+    **dict.fromkeys(("logistic-synthetic", "abc-limit", "deep-features", "ridge-shift"), "pass"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
     **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-mpiigaze"), "not judged"),
 }
@@ -26,6 +26,7 @@ RECORDED_OUTCOMES = {
         ("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"
     ),
     **dict.fromkeys(("abc-limit-mup", "abc-limit-mup-two-layers"), "pass"),
+    **dict.fromkeys(("ridge-shift", "ridge-shift-unshifted"), "pass"),
     "figure-7": "diverged",
     "abc-limit-mnist": "fail",
 }
@@ -34,6 +35,7 @@ SYNTHETIC = (
     "logistic-synthetic",
     "ridge-synthetic",
     "ridge-designs",
+    "ridge-shift",
     "ridge-finite-size",
     "resnet-mpiigaze",
     "sgd-synthetic",

@@ -11,12 +11,12 @@ import numpy as np
 
 from rftheory.core import checks
 from rftheory.core.layouts import Layout
-from rftheory.core.parameters import DESIGN, LAYERS, PARAMETERS
+from rftheory.core.parameters import DESIGN, LAYERS, PARAMETERS, ROWS
 from rftheory.core.results import Floats
 from rftheory.validation.features.arrangements import arranged
 from rftheory.validation.features.ensembles import checked_depth
-from rftheory.validation.features.members import Budget, Depth, member_width, whole
-from rftheory.validation.features.settings import RidgeSettings
+from rftheory.validation.features.members import Budget, Depth, distinct_rows, member_width, whole
+from rftheory.validation.features.settings import RidgeSettings, SgdSettings
 from rftheory.validation.features.tasks import Task
 from rftheory.validation.running.settings import MOST_CELLS
 
@@ -38,9 +38,15 @@ class Cell:
     ridges: Floats
     weights: Floats
     depth: Depth
+    bootstrap: np.ndarray
+    """Whether each member draws with replacement."""
+    has_spare: bool
+    """Whether a lone member has a second of no weight, which is there only to disagree with it."""
 
     @classmethod
-    def of(cls, layouts: list[Layout], samples: int, depth: Depth) -> "Cell":
+    def of(
+        cls, layouts: list[Layout], samples: int, depth: Depth, has_spare: bool = False
+    ) -> "Cell":
         """From a layout in whole numbers for each value of the study's ridge."""
         first, sizes = layouts[0], ("rows", "shared_features", "shared_rows")
         if not all(
@@ -59,6 +65,8 @@ class Cell:
             np.stack([layout.ridges for layout in layouts], axis=1),
             np.stack([layout.weights for layout in layouts], axis=1),
             depth,
+            np.zeros(len(first.rows), bool) if first.bootstrap is None else first.bootstrap,
+            has_spare,
         )
 
     @property
@@ -70,35 +78,50 @@ class Cell:
         """The features that the first and last members both have. At depth they share layers."""
         return np.intersect1d(self.features[0], self.features[-1]).size * (self.depth.layers == 1)
 
-    @property
-    def nearest_peak(self) -> int:
+    def nearest_peak(self, samples: int) -> int:
         """The member whose width is closest to its rows. Its finite size matters most."""
         is_idle = np.isinf(self.ridges[:, 0]) | ~self.weights.any(axis=1)
-        return int(np.where(is_idle, np.inf, abs(self.widths - self.row_counts)).argmin())
+        rows = distinct_rows(self.row_counts, samples, self.bootstrap)
+        return int(np.where(is_idle, np.inf, abs(self.widths - rows)).argmin())
 
 
-def equal_layout(
-    width: int, task: Task, ridge: float, depth: Depth, k: float = 1, split: bool = True,
-    subsample: float = 1, split_data: float = 0, shared_features: float = 0,
-) -> Layout:  # fmt: skip
-    count, samples = checks.whole_number("in a design, K", k, MOST_MEMBERS), task.samples
-    if shared_features and depth.layers > 1:
-        raise ValueError(
-            "at depth, members have whole layers in common; use shared_layers, not shared_features"
-        )
+def _rows(samples: int, count: int, table: Mapping[str, Any], fitted: int) -> dict[str, Any]:
+    """The fields of a `Layout` that concern rows, for a design of `count` members."""
+    subsample, bootstrap, split_data = (table.get(name, _NEUTRAL[name]) for name in ROWS)
     if split_data and subsample < 1:
         raise ValueError(checks.SPLIT_AND_SUBSAMPLE)
+    if split_data and bootstrap:
+        raise ValueError(checks.SPLIT_AND_SUBSAMPLE.replace("subsample", "bootstrap"))
     if split_data and samples % count:
         raise ValueError(
             f"split_data needs samples to be a multiple of K; got {samples} and {count}"
         )
-    each = member_width(width, count, split, task.input_dim, depth, shared_features)
-    rows, ones = samples // count if split_data else round(subsample * samples), np.ones(count)
+    rows = samples // count if split_data else round(subsample * samples)
+    return {
+        "rows": np.full(fitted, float(rows)),
+        "shared_rows": rows * np.eye(count) if split_data and count > 1 else None,
+        "bootstrap": np.full(fitted, bool(bootstrap)),
+    }
+
+
+def _equal_layout(
+    width: int, task: Task, ridge: float, depth: Depth, table: Mapping[str, Any], least: int = 1
+) -> Layout:
+    """Members of no weight make their number up to `least`."""
+    count = checks.whole_number("in a design, K", table.get("k", 1), MOST_MEMBERS)
+    if (common := table.get("shared_features", 0)) and depth.layers > 1:
+        raise ValueError(
+            "at depth, members have whole layers in common; use shared_layers, not shared_features"
+        )
+    each = member_width(width, count, table.get("split", True), task.input_dim, depth, common)
+    ones = np.ones(fitted := max(count, least))
     return Layout(
-        each * ones, rows * ones, ridge * ones, ones / count,
-        np.where(np.eye(count), each, round(shared_features * each)),
-        rows * np.eye(count) if split_data else None,
-    )  # fmt: skip
+        each * ones,
+        ridges=ridge * ones,
+        weights=(np.arange(fitted) < count) / count,
+        shared_features=np.where(np.eye(fitted), each, round(common * each)),
+        **_rows(task.samples, count, table, fitted),
+    )
 
 
 def _mixed_layout(
@@ -109,8 +132,8 @@ def _mixed_layout(
     budget = Budget.of(task.input_dim, depth)
     widths = whole(budget.width(np.multiply(table["shares"], budget.weights(width))))
     ridges = np.array([math.inf if f == math.inf else ridge * f for f in table["ridge_factors"]])
-    rows = np.full(len(widths), task.samples)
-    return Layout(widths, rows, ridges, np.array(table["weights"]), np.diag(widths), None)
+    rows, weights = _rows(task.samples, len(widths), table, len(widths)), np.array(table["weights"])
+    return Layout(widths, ridges=ridges, weights=weights, shared_features=np.diag(widths), **rows)
 
 
 def _own_layout(design: Any, values: dict[str, float]) -> Layout:
@@ -130,9 +153,9 @@ def _own_layout(design: Any, values: dict[str, float]) -> Layout:
 class Designs:
     """The cells of a study in which some ensemble is not the plain one, in the order of `axes`."""
 
-    def __init__(self, given: RidgeSettings, task: Task, ridges: Floats) -> None:
+    def __init__(self, given: RidgeSettings | SgdSettings, task: Task, ridges: Floats) -> None:
         self._given, self._task = given, task
-        self.keywords = {n: getattr(given, n) for n in DESIGN if getattr(given, n) != _NEUTRAL[n]}
+        self.keywords = {n: v for n in DESIGN if (v := getattr(given, n)) != _NEUTRAL[n]}
         if (given.designs is not None) + (given.design is not None) + bool(self.keywords) > 1:
             raise ValueError(f"give only one of design, designs, and {', '.join(DESIGN)}")
         self.values = dict(given.parameters or {}) | self.keywords
@@ -180,31 +203,34 @@ class Designs:
         for point in points:
             stated = tables[point["design"]] if self._has_own_depths else dict(given)
             depth = checked_depth(Depth.of(stated), task)
-            layouts = [self._layout(self.values | point, ridge, depth) for ridge in ridges]
-            self.cells.append(Cell.of(layouts, task.samples, depth))
+            table = self.values | point | tables.get(point.get("design", ""), {})
+            layouts = [self._layout(table, ridge, depth) for ridge in ridges]
+            has_spare = given.design is None and table.get("k") == 1
+            self.cells.append(Cell.of(layouts, task.samples, depth, has_spare))
             if (key := (point["width"], alone := Depth(depth.layers))) not in singles:
-                layouts = [equal_layout(point["width"], task, ridge, alone) for ridge in ridges]
+                layouts = [
+                    _equal_layout(point["width"], task, ridge, alone, {}) for ridge in ridges
+                ]
                 singles[key] = Cell.of(layouts, task.samples, alone)
             self.singles.append(singles[key])
 
+    @property
+    def fitted(self) -> list[Cell]:
+        return [*self.cells, *dict.fromkeys(self.singles)]
+
     @staticmethod
-    def are_asked(given: RidgeSettings) -> bool:
+    def are_asked(given: RidgeSettings | SgdSettings) -> bool:
         is_neutral = all(getattr(given, name) == _NEUTRAL[name] for name in DESIGN)
         return not is_neutral or any((given.design, given.designs, given.parameters))
 
-    def _layout(self, point: dict[str, Any], ridge: float, depth: Depth) -> Layout:
+    def _layout(self, table: dict[str, Any], ridge: float, depth: Depth) -> Layout:
         given, task = self._given, self._task
         if given.design is not None:
             sizes = {"samples": task.samples, "input_dim": task.input_dim, "ridge": ridge}
-            return _own_layout(given.design, point | sizes)
-        width, table = (
-            point.pop("width"),
-            given.designs[point.pop("design")] if given.designs else point,
-        )
+            return _own_layout(given.design, table | sizes)
         if "shares" in table:
-            return _mixed_layout(width, task, ridge, depth, table)
-        sizes = {name: value for name, value in table.items() if name not in LAYERS}
-        return equal_layout(width, task, ridge, depth, **{"split": given.split, **sizes})
+            return _mixed_layout(table["width"], task, ridge, depth, table)
+        return _equal_layout(table["width"], task, ridge, depth, table | {"split": given.split}, 2)
 
     def identity(self) -> dict[str, Any]:
         """Whatever determines the cells, as JSON values."""
@@ -218,6 +244,7 @@ class Designs:
                 cell.row_counts,
                 cell.ridges,
                 cell.weights,
+                *np.argwhere(cell.bootstrap),
             ):
                 digest.update(repr(part.tolist()).encode())
         return self.values | {"design_digest": digest.hexdigest()[:16]}
@@ -235,7 +262,7 @@ class Designs:
         def over_cells(values: list[Any], **last: int) -> tuple[list[str], np.ndarray]:
             return [*self.axes, *last], np.reshape(values, (*shape, *last.values()))
 
-        chosen = [(cell, cell.nearest_peak) for cell in self.cells]
+        chosen = [(cell, cell.nearest_peak(self._task.samples)) for cell in self.cells]
         found: dict[str, Any] = {
             name: value for name, value in self.values.items() if not np.ndim(value)
         }
@@ -245,6 +272,8 @@ class Designs:
             "member_ridge": over_cells([cell.ridges[i] for cell, i in chosen], **settings),
             "common_width": over_cells([cell.common_width for cell in self.cells]),
         }
+        if self._given.design is not None and any(cell.bootstrap.any() for cell in self.cells):
+            found["bootstrap"] = over_cells([float(cell.bootstrap[i]) for cell, i in chosen])
         if tables:
             found["k"] = "design", [t["k"] if "k" in t else len(t["shares"]) for t in tables]
             found |= {n: ("design", [t.get(n, _NEUTRAL[n]) for t in tables]) for n in DESIGN}

@@ -173,6 +173,7 @@ class Trial:
         families = [predictions[start::_FAMILIES] for start in range(_FAMILIES)]
         apart = self.error_products(np.mean(families, axis=1))
         within = list(map(self.error_products, families))
+        apart["disagreement"] = np.mean([each["disagreement"] for each in within], axis=0)
         return lambda k: apart | {
             own: np.mean([each[own] / k + (1 - 1 / k) * each[pair] for each in within], axis=0)
             for own, pair in _OF_A_PAIR.items()
@@ -195,6 +196,8 @@ class Trial:
             "total": total,
             "chi": single["own"] + single["noise_own"] - total,
         }
+        if "disagreement" in members:
+            terms["disagreement"] = members["disagreement"]
         if self.anova:
             alone, shared_noise = (members["across_sets"] - bias) / k, members["noise_pair"]
             terms |= {"p": alone, "x": terms["samp"], "px": terms["init"] - alone}
@@ -307,25 +310,26 @@ def _error_products(predictions: Floats, parts: Floats, y_test: Floats) -> Array
     errors = by_part[:, :, samples:]
     errors[..., 0, :] -= y_test[:, None]
 
-    def own_and_pair(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        own = np.einsum("mt...c,mt...c->...", first, second)
+    def own_and_pair(first: Floats, second: Floats, *, kept: str = "rs") -> tuple[Floats, Floats]:
+        own = np.einsum(f"mtrsc,mtrsc->{kept}", first, second)
         summed = first.sum(axis=0)
         every = np.einsum(
-            "t...c,t...c->...", summed, summed if second is first else second.sum(axis=0)
+            f"trsc,trsc->{kept}", summed, summed if second is first else second.sum(axis=0)
         )
         sets = first.shape[1]
         return own / (count * sets), (every - own) / (count * (count - 1) * sets)
 
-    signal = errors[..., 0, :]
+    signal, noise = errors[..., 0, :], errors[..., -1, :]
     own, pair = own_and_pair(signal, signal)
-    noise_own, noise_pair = (
-        own_and_pair(*[errors[..., 1, :]] * 2) if part_count > 1 else (0 * own,) * 2
+    noise_own, noise_pair = own_and_pair(noise, noise) if part_count > 1 else (0 * own,) * 2
+    train_own, train_pair = (
+        value / samples for value in own_and_pair(residuals, residuals, kept="s")
     )
-    train_own, train_pair = (value.mean(axis=0) for value in own_and_pair(residuals, residuals))
     across_sets, bias = own_and_pair(signal[:, :1], signal[:, 1:])
     return {
         "bias": bias, "across_sets": across_sets,
         "own": own, "pair": pair,
         "noise_own": noise_own, "noise_pair": noise_pair,
         "train_own": train_own, "train_pair": train_pair,
+        "disagreement": 2 * (own - pair + noise_own - noise_pair),
     }  # fmt: skip

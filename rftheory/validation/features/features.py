@@ -1,8 +1,8 @@
 """One member's random features, shared by every width: width p uses the first p of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -75,7 +75,9 @@ def _extended(features: Array, more: Array, samples: int) -> tuple[Array, tuple[
 
 
 def kernel_of(rows: Array, samples: int) -> Array:
-    """Its training rows are symmetric, so a quarter of their products are copied."""
+    """Its training rows are symmetric, so of many features a quarter of the products are copied."""
+    if rows.shape[1] < LARGEST_BLOCK:
+        return matmul(rows, rows[:samples].T)
     half = samples // 2
     left, right = matmul(rows, rows[:half].T), matmul(rows[half:], rows[half:samples].T)
     return jnp.hstack([left, jnp.vstack([left[half:samples].T, right])])
@@ -91,9 +93,10 @@ def _add_to_kernels(kernels: tuple[Array, ...], features: Array, count: int) -> 
     )
 
 
-@partial(jax.jit, static_argnums=1)
-def _gram(rows: Array, samples: int) -> Array:
-    return matmul(rows[:samples].T, rows[:samples])
+@jax.jit
+def _moments(rows: Array, targets: Array) -> Array:
+    train = rows[: len(targets)]
+    return matmul(train.T, jnp.hstack([train, targets]))
 
 
 class Start(NamedTuple):
@@ -124,11 +127,15 @@ class Design:
     samples: int
     is_kernel: bool
     start: Start | None = None
+    _known: list[Array] = field(default_factory=list)
 
-    @cached_property
-    def gram(self) -> Array | None:
-        """ΦᵀΦ on the training rows, which every width that these features cover then shares."""
-        return None if self.is_kernel else _gram(self.rows, self.samples)
+    def moments(self, targets: Array) -> Array | None:
+        """ΦᵀΦ beside Φᵀy. Every width that these features cover shares them, for the same y."""
+        if self.is_kernel:
+            return None
+        if not self._known or self._known[0] is not targets:
+            self._known[:] = targets, _moments(self.rows, targets)
+        return self._known[1]
 
 
 def first_layer(stream: np.random.Generator, count: int, shape: tuple[int, int]) -> np.ndarray:
@@ -202,9 +209,9 @@ class Member:
                 self._add(self._drawn, self._weights, len(self._weights))
             del self._features, self._drawn
         while missing := width - self._summed:
-            # A block is at least three quarters full, unless it is the smallest.
-            size = 1 << (missing * 4 // 3).bit_length() - 1
-            size = min(max(size, _SMALLEST_BLOCK), LARGEST_BLOCK)
+            # A further block costs about as much as the smallest one's worth of padding.
+            padded = max(missing * 4 // 3, missing + _SMALLEST_BLOCK - 1)
+            size = min(1 << padded.bit_length() - 1, LARGEST_BLOCK)
             count = min(size, missing)
             self._add(*self._next(count, size), count)
         both = zip(self._kernels, self._starts, strict=True)

@@ -4,7 +4,7 @@ A result states `member_width`. It states `member_samples` and `member_ridge` to
 may differ from the single model in those. Of unequal members, they are the one's nearest its peak.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +87,11 @@ def redraws(result: xr.Dataset) -> Any:
     return Depth.of({**result.attrs, **result.coords}).layers - 1
 
 
+def distinct_rows(rows: Any, samples: Any, bootstrap: Any) -> Any:
+    """The mean number of different ones among a member's rows."""
+    return rows - bootstrap * (rows + samples * np.expm1(-rows / samples))
+
+
 def _is_laid_out(result: xr.Dataset) -> bool:
     """Whether `Designs` dealt out the features and the rows."""
     return "common_width" in result.coords
@@ -104,35 +109,37 @@ def arguments(result: xr.Dataset, by_member: bool) -> dict[str, Any]:
         stated.pop("activation", None)
     if "member_width" not in stated:
         return stated
+    if _is_laid_out(result) and (by_member or "own_design" not in stated):
+        share = result.member_samples / result.samples
+        stated["subsample"] = share.where(stated.get("split_data", 0) == 0, 1)
     if not by_member:
         if not _is_laid_out(result):
             single, members = _budgets(result)
             stated["width"] = single.width(members.weights(result.member_width))
         return stated
     if _is_laid_out(result):
-        share = result.member_samples / result.samples
-        stated["subsample"] = share.where(stated.get("split_data", 0) == 0, 1)
         stated["shared_features"] = (result.common_width / result.member_width).clip(max=1)
     if "depth" in stated:
         stated.pop("shared_features", None)
     return stated | {"width": result.member_width, "split": False}
 
 
-def mixtures(result: xr.Dataset) -> tuple[xr.DataArray, list[dict[str, xr.DataArray]]]:
-    """The cells that are mixtures, and each member's arguments there. Without any, no members."""
-    if _MIXTURE[0] not in result.coords or not result.mixture_weight.any():
-        return xr.DataArray(False), []
+def mixtures(result: xr.Dataset) -> Iterator[tuple[xr.DataArray, list[dict[str, xr.DataArray]]]]:
+    """For each number of members, the cells that are such mixtures, and each member's arguments."""
+    if _MIXTURE[0] not in result.coords:
+        return
     widths, factors, weights = (result[name] for name in _MIXTURE)
     is_mixture, is_finite = weights.any("member"), factors < np.inf
     columns = {
         "width": widths,
         "p_over_n": widths / result.samples,
         "ridge": (factors.where(is_finite, 0) * result.ridge).where(is_finite, np.inf),
-        "weight": weights.where(is_mixture, 1),
         "time": xr.zeros_like(weights) + result.coords.get("time", np.inf),
     }
-    numbers = range(result.sizes["member"])
-    return is_mixture, [{n: v.isel(member=i) for n, v in columns.items()} for i in numbers]
+    for count in np.unique(result.k.values[is_mixture.values]):
+        is_such = is_mixture & (result.k == count)
+        columns["weight"] = weights.where(is_such, 1)
+        yield is_such, [{n: v.isel(member=i) for n, v in columns.items()} for i in range(count)]
 
 
 def is_single(result: xr.Dataset) -> xr.DataArray:
@@ -140,6 +147,7 @@ def is_single(result: xr.Dataset) -> xr.DataArray:
     if "k" not in result.coords or "own_design" in result.attrs:
         return xr.DataArray(False)
     has_every_row = not _is_laid_out(result) or result.member_samples == result.samples
+    has_every_row &= result.coords.get("bootstrap", 0) == 0
     return ((result.k == 1) & has_every_row).reset_coords(drop=True)
 
 

@@ -69,22 +69,26 @@ def _gains(values: Array, penalties: Array, durations: Array | None) -> Array:
 
 @jax.jit
 def ridge_by_gram(
-    design: Array, gram: Array | None, targets: Array, width: int, penalties: Array,
+    design: Array, moments: Array | None, targets: Array, width: int, penalties: Array,
     durations: Array | None = None,
 ) -> Array:  # fmt: skip
-    """`gram` is that of all the design's features, or None if the design is a kernel."""
-    train, right = design[: len(targets)], targets
-    if gram is None:
-        gram = train
-    else:
-        used = jnp.arange(len(gram))[:, None] < width
-        gram, right = jnp.where(used & used.T, gram, 0), jnp.where(used, matmul(train.T, right), 0)
+    """`moments` is ΦᵀΦ beside Φᵀy for all the design's features, or None if it is a kernel."""
+    gram, right = design[: len(targets)], targets
+    if moments is not None:
+        used = jnp.arange(size := len(moments))[:, None] < width
+        gram = jnp.where(used & used.T, moments[:, :size], 0)
+        right = jnp.where(used, moments[:, size:], 0)
     if durations is not None:
         values, vectors = jnp.linalg.eigh(gram)
         gains = _gains(jnp.maximum(values, 0), penalties, durations)[:, :, None]
         return _predict(design, _predict(vectors, gains * matmul(vectors.T, right)[:, None]))
     solve = _by_cholesky if len(penalties) <= _MOST_FACTORISATIONS else _by_tridiagonal
-    return _predict(design, solve(gram, right, penalties))
+    weights = solve(gram, right, penalties)
+    if moments is not None:
+        return _predict(design, weights)
+    # The system that was solved gives the training rows' predictions, with no product.
+    fitted = targets[:, None] - penalties[None, :, None] * weights
+    return jnp.concatenate([fitted, _predict(design[len(targets) :], weights)])
 
 
 @jax.jit

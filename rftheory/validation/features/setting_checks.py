@@ -8,14 +8,9 @@ import numpy as np
 
 from rftheory.core import checks, domains
 from rftheory.core.errors import unknown_name
-from rftheory.core.parameters import (
-    DESIGN,
-    LAYERS,
-    PARAMETERS,
-    STEPS,
-)
+from rftheory.core.parameters import DESIGN, LAYERS, PARAMETERS, ROWS, STEPS
 from rftheory.core.training import SGD
-from rftheory.spectra.modes import Modes
+from rftheory.spectra.modes import MOST_MODES, Modes
 from rftheory.validation.running.settings import (
     real_numbers,
 )
@@ -104,8 +99,15 @@ def checked_spectrum(name: str, value: Any) -> Modes:
         raise ValueError(
             "this spectrum is a sample's, not a population's; simulate on its data instead"
         )
-    if (value.multiplicity % 1).any():
-        raise ValueError("each mode is simulated, so the spectrum's multiplicity must be whole")
+    if (modes := value.multiplicity.sum()) > MOST_MODES:
+        raise ValueError(
+            f"each mode is simulated, and this spectrum has {modes:.7g} of them, or stands for "
+            f"endlessly many. Use at most {MOST_MODES:,}, as in Spectrum.power_law(2000)"
+        )
+    if (broken := value.multiplicity[value.multiplicity % 1 > 0]).size:
+        raise ValueError(
+            f"each mode is simulated, so multiplicity must be whole; got {broken[0]:.15g}"
+        )
     return value
 
 
@@ -145,17 +147,15 @@ def named_designs(name: str, tables: Any) -> dict[str, Any]:
         )
     found = {}
     for label, table in tables.items():
-        of_mixture = ("shares", "ridge_factors", "weights", "depth")
+        of_mixture = ("shares", "ridge_factors", "weights", "depth", *ROWS)
         keys = of_mixture if "shares" in table else ("k", *DESIGN, *LAYERS)
         for key in table.keys() - {*keys}:
             raise ValueError(
                 unknown_name(f"key in the design {label!r}", key, dict.fromkeys([*keys, "shares"]))
             )
-        if "shares" in table:
-            found[str(label)] = _mixture(table)
-        else:
-            numbers = {key: checks.scalar(key, table[key]) for key in keys if key in table}
-            found[str(label)] = numbers | {"k": int(numbers.get("k", 2))}
+        numbers = {n: checks.scalar(n, table[n]) for n in ("k", *DESIGN) if n in table}
+        own = _mixture(table) if "shares" in table else {"k": int(numbers.get("k", 2))}
+        found[str(label)] = numbers | own
         found[str(label)] |= {key: layer_count(key, table[key]) for key in LAYERS if key in table}
     return found
 

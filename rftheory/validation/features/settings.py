@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import model_validator
 
 from rftheory.activations.resolution import ActivationLike, resolve
 from rftheory.core import checks
+from rftheory.core.domains import NONNEGATIVE
 from rftheory.core.parameters import (
     CLASSIFIER_PARAMETERS,
     PARAMETERS,
@@ -73,6 +74,14 @@ class _LayerSettings(Settings):
     """j: the first j layers are common to all members, and count once towards the budget."""
 
 
+class _InputSettings(Settings):
+    variances: Positives | None = None
+    """With `input_dim`, the variance of each input, as in `Spectrum.gaussian`. A shorter list whose
+    length divides D gives those of equal groups of inputs."""
+    test_variances: Annotated[Sequence[float], checked_by(real_numbers, NONNEGATIVE)] | None = None
+    """Likewise on the test inputs, which are then shifted. The target function stays the same."""
+
+
 class _FeatureSettings(_LayerSettings):
     activation: Annotated[ActivationLike, checked_by(lambda _, value: resolve(value))] = "relu"
     """As in `rftheory.risk`. It is really applied."""
@@ -81,7 +90,7 @@ class _FeatureSettings(_LayerSettings):
     each has P, and K may be inf."""
 
 
-class EnsembleSettings(_FeatureSettings, TaskSettings):
+class EnsembleSettings(_InputSettings, _FeatureSettings, TaskSettings):
     widths: Counts
     """The budgets P."""
     ks: Annotated[
@@ -92,7 +101,7 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
     """The variance of θ. The theory for Gaussian inputs has 1."""
     spectrum: Annotated[Modes, checked_by(setting_checks.checked_spectrum)] | None = None
     """A given `Spectrum`, instead of `input_dim` or `data`. The features are then Gaussian, with
-    its eigenvalues, and `noise_std` is 0 by default."""
+    its eigenvalues and any `test_eigenvalues`, and `noise_std` is 0 by default."""
     anova: Flag = False
     """Also estimate the parts of `rftheory.anova`."""
     spectrum_rows: Annotated[int, whole(0, MOST_ROWS)] | None = None
@@ -100,7 +109,18 @@ class EnsembleSettings(_FeatureSettings, TaskSettings):
     default, up to 5,000. 0 leaves it out."""
 
 
-class RidgeSettings(EnsembleSettings):
+class _DesignSettings(EnsembleSettings):
+    subsample: _OneOrAxis = 1
+    """As in `rftheory.risk`. A list adds an axis, here and for the next three."""
+    split_data: _OneOrAxis = False
+    """As in `rftheory.risk`. Each K must divide `samples`."""
+    bootstrap: _OneOrAxis = False
+    """If true, each member draws its `subsample` · N rows with replacement."""
+    shared_features: _OneOrAxis = 0
+    """As in `rftheory.risk`."""
+
+
+class RidgeSettings(_DesignSettings):
     ridge: Annotated[float | Sequence[float], checked_by(setting_checks.finite_ridges)]
     """λ, or a list of values, which adds an axis. At 0 the fit is the least-norm solution."""
     time: _OneOrAxis = math.inf
@@ -108,30 +128,30 @@ class RidgeSettings(EnsembleSettings):
     teachers: _Teachers = 1
     """For Gaussian inputs, how many targets each fit learns at once. More of them cut the noise of
     every term, and of ξ_Samp most, at little cost."""
-    subsample: _OneOrAxis = 1
-    """As in `rftheory.risk`. A list adds an axis, here and for the next two."""
-    split_data: _OneOrAxis = False
-    """As in `rftheory.risk`. Each K must divide `samples`."""
-    shared_features: _OneOrAxis = 0
-    """As in `rftheory.risk`."""
     designs: Annotated[Mapping[str, Any], checked_by(setting_checks.named_designs)] | None = None
-    """Instead of `ks` and those three, named designs on one axis. Each gives `k` and any of them,
-    or for a mixture the members' `shares` of the budget, `ridge_factors` and `weights`. Each may
-    give its own `depth`, and equal members their `shared_layers`."""
+    """Instead of `ks` and those four, named designs on one axis. Each gives `k` and any of them.
+    A mixture gives its members' `shares` of the budget, `ridge_factors` and `weights`, and any of
+    the first three. Each may give its own `depth`, and equal members their `shared_layers`."""
     design: Annotated[Any, checked_by(setting_checks.own_design)] | None = None
     """Instead, a `rftheory.Ensemble`. Judge the result by passing its derivation to `compare`."""
     parameters: Annotated[Mapping[str, Any], checked_by(setting_checks.own_values)] | None = None
     """A value for each further symbol of that design. A list adds an axis."""
 
 
-class SgdSettings(EnsembleSettings):
+class SgdSettings(_DesignSettings):
+    # SGD has a theory only for equal members.
+    designs: ClassVar[None] = None
+    design: ClassVar[None] = None
+    parameters: ClassVar[None] = None
+
     ridge: _Ridge
     """λ."""
     training: Annotated[SGD, checked_by(setting_checks.checked_training)] | None = None
     """A `rftheory.SGD`, which trains as in the theory: its batches are fresh, and `weight_variance`
     is 1 by default. Its `batch_size`, `rate` and `iterations` may be lists, and are axes."""
     batch_size: Counts | None = None
-    """Without `training`, a number or a list. It is an axis, as `rate` and `iterations` are."""
+    """Without `training`, a number or a list. It is an axis, as `rate` and `iterations` are. A
+    member that has fewer rows takes all of them."""
     rate: Positives | None = None
     """The learning rate."""
     iterations: Counts | None = None
@@ -194,7 +214,7 @@ class FiniteSizeSettings(_FeatureSettings, TargetSettings):
     """The number of independent trials at each D."""
 
 
-class ClassifierSettings(_LayerSettings):
+class ClassifierSettings(_InputSettings, _LayerSettings):
     samples: TwoOrMore
     """N, the number of training rows."""
     widths: Counts

@@ -5,7 +5,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import jax
@@ -50,6 +50,24 @@ class _RegressionStudy(EnsembleStudy):
     has_start = False
     descents: Sequence[Descent | None] = (None,)
 
+    def __init__(self, given: RidgeSettings | SgdSettings, task: Task) -> None:
+        self.designs = None
+        if Designs.are_asked(given):
+            count = math.prod(map(len, self.axes.values()))
+            self.designs = Designs(given, task, np.broadcast_to(self.ridges, count))
+        super().__init__(given, task, is_plain=self.designs is None)
+
+    def _coordinates(self) -> dict[str, list[Any]]:
+        return self.designs.axes | self.axes if self.designs else super()._coordinates()
+
+    def _member_sizes(self) -> dict[str, Any]:
+        if not self.designs:
+            return super()._member_sizes()
+        return self.designs.coordinates({name: len(values) for name, values in self.axes.items()})
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | (self.designs.identity() if self.designs else {})
+
     @abstractmethod
     def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]: ...
 
@@ -72,14 +90,16 @@ class _RegressionStudy(EnsembleStudy):
             unit = self._penalties(np.ones(1), design.samples, width)
             shared = (targets, width, penalties, None if converges else self.times / unit)
             if is_well_conditioned:
-                return readouts.ridge_by_gram(design.rows, design.gram, *shared)
+                return readouts.ridge_by_gram(design.rows, design.moments(targets), *shared)
             return readouts.ridge_by_svd(design.rows, *shared)
 
         return fit
 
     def compute(self, unit: str, *needed: Arrays) -> Arrays:
-        fit, seed = self._choose_fit, self.seed_of(unit)
-        return run_trial(self.task, self.models, self.ridges, fit, seed, self.has_start)
+        shared = (self._choose_fit, self.seed_of(unit), self.has_start)
+        if self.designs:
+            return design_trials.run_trial(self.task, self.models, self.designs, *shared)
+        return run_trial(self.task, self.models, self.ridges, *shared)
 
     def _reviewed(self, terms: Arrays, diverged: Floats) -> Arrays:
         if self.task.data is None or self.task.samples < len(self.task.data.x):
@@ -93,12 +113,18 @@ class _RegressionStudy(EnsembleStudy):
         return terms | {name: np.full_like(terms[name], np.nan) for name in lost}
 
     def seconds_needed(self, units: Sequence[str]) -> float:
-        counts, depth = self.models.members_by_width(), self.models.depth.layers
-        each = timing.trial_seconds(self.task, counts, len(self.ridges), self.descents, depth)
-        return len(units) * each
+        task, models = self.task, self.models
+        fits = (task, models.members_by_width(), len(self.ridges), self.descents)
+        if not self.designs:
+            return len(units) * timing.trial_seconds(*fits, models.depth.layers)
+        more = max(len(self.designs.cells) / (len(models.widths) * len(models.ks)), 1)
+        further = timing.layer_seconds(task, design_trials.further_layers(self.designs))
+        return len(units) * (timing.trial_seconds(*fits) * more + further)
 
     def _widest_layer(self) -> int:
         """Of the members that have several, or else 0."""
+        if self.designs:
+            return max(design_trials.further_layers(self.designs), default=0)
         return max(self.models.widths) if self.models.depth.layers > 1 else 0
 
     def bytes_needed(self) -> int:
@@ -117,6 +143,8 @@ class _RegressionStudy(EnsembleStudy):
             + 16 * members * rows * columns
             + 5 * len(counts) * task.test_points * settings
         )
+        pool = design_trials.pool_size(self.designs.fitted) if self.designs else 0
+        values += pool * (task.columns + 12 * (rows + samples))
         data = 0 if task.data is None else 3 * (task.data.x.nbytes + task.data.x_test.nbytes)
         further = MEMBERS_AT_ONCE * layers.bytes_needed(rows, self._widest_layer())
         return 8 * values + further + data + RUNTIME_BYTES
@@ -132,26 +160,7 @@ class RidgeStudy(_RegressionStudy):
         grid = {name: np.asarray(getattr(given, name), np.float64) for name in ("ridge", "time")}
         self.ridges, self.times = map(np.ravel, np.meshgrid(*grid.values(), indexing="ij"))
         self.axes = {name: values.tolist() for name, values in grid.items() if values.ndim}
-        task = Task.of(given, given.teachers)
-        self.designs = Designs(given, task, self.ridges) if Designs.are_asked(given) else None
-        super().__init__(given, task, is_plain=self.designs is None)
-
-    def _coordinates(self) -> dict[str, list[Any]]:
-        return self.designs.axes | self.axes if self.designs else super()._coordinates()
-
-    def _member_sizes(self) -> dict[str, Any]:
-        if not self.designs:
-            return super()._member_sizes()
-        return self.designs.coordinates({name: len(values) for name, values in self.axes.items()})
-
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | (self.designs.identity() if self.designs else {})
-
-    def compute(self, unit: str, *needed: Arrays) -> Arrays:
-        if not self.designs:
-            return super().compute(unit)
-        fit, seed = self._choose_fit, self.seed_of(unit)
-        return design_trials.run_trial(self.task, self.models, self.designs, fit, seed)
+        super().__init__(given, Task.of(given, given.teachers))
 
     def _reviewed(self, terms: Arrays, diverged: Floats) -> Arrays:
         if diverged.any():
@@ -161,25 +170,6 @@ class RidgeStudy(_RegressionStudy):
     def combine(self, result_of: Callable[[str], Arrays]) -> xr.Dataset:
         own = self.designs.description() if self.designs else {}
         return super().combine(result_of).assign_attrs(own)
-
-    def seconds_needed(self, units: Sequence[str]) -> float:
-        if not self.designs:
-            return super().seconds_needed(units)
-        task, models = self.task, self.models
-        plain = timing.trial_seconds(task, models.members_by_width(), len(self.ridges), [None])
-        more = max(len(self.designs.cells) / (len(models.widths) * len(models.ks)), 1)
-        further = timing.layer_seconds(task, design_trials.further_layers(self.designs))
-        return len(units) * (plain * more + further)
-
-    def _widest_layer(self) -> int:
-        if not self.designs:
-            return super()._widest_layer()
-        return max(design_trials.further_layers(self.designs), default=0)
-
-    def bytes_needed(self) -> int:
-        task, pool = self.task, design_trials.pool_size(self.designs) if self.designs else 0
-        for_each = task.columns + 12 * (2 * task.samples + task.test_points)
-        return super().bytes_needed() + 8 * pool * for_each
 
     def _choose_fit(self, feature_power: float, least_ridge: float) -> tuple[Fit, bool]:
         is_well_conditioned = self._is_well_conditioned(feature_power, least_ridge)
@@ -272,12 +262,16 @@ class SgdStudy(_RegressionStudy):
         by_ridge = self._fit_ridge(is_well_conditioned)
 
         def fit(design: Design, targets: Array, width: int, ridges: Floats, seed: int) -> Array:
-            penalty = self._penalties(ridges, design.samples, width).item()
+            rows, ridges = design.samples, ridges[:1]
+            penalty = self._penalties(ridges, rows, width).item()
             shared = (design.rows, design.start, targets, width, penalty, jax.random.key(seed))
             # A CPU loses nothing by counting steps as it goes, and then compiles less often.
             fixed = devices.is_accelerated()
             return jnp.hstack([
-                descend(*shared, descent, design.is_kernel, descent.iterations if fixed else None)
+                descend(
+                    *shared, replace(descent, batch_size=min(descent.batch_size, rows)),
+                    design.is_kernel, descent.iterations if fixed else None,
+                )
                 if descent
                 else by_ridge(design, targets, width, ridges, seed)
                 for descent in self.descents
@@ -292,7 +286,8 @@ def simulate_ridge(given: RidgeSettings) -> xr.Dataset:
     """Simulate random-feature ensembles with a ridge readout, at finite size.
 
     Returns a dataset over (width, k), and `ridge` or `time` if those are lists, of `bias`, `samp`,
-    `init`, `noise`, `variance`, `total`, `train` and `chi`, each with its standard error `*_se`.
+    `init`, `noise`, `variance`, `total`, `train`, `chi` and `disagreement`, each with its standard
+    error `*_se`.
     """
     return RidgeStudy(given).run()
 

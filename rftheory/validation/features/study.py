@@ -99,14 +99,15 @@ class EnsembleStudy(Study):
     def _spectrum(self) -> Modes | None:
         """A result carries its inputs' spectrum, so that it can be judged without the data."""
         task, activation = self.task, self.models.activation
-        scale: dict[str, Any] = {"weight_variance": self.models.weight_variance}
-        if activation is None or (task.data is None and not self.uses_mean):
-            return None
-        if (data := task.data) is None:
-            return Modes.gaussian(task.input_dim, activation, task.signal, task.nonlinear, **scale)
-        if min(rows := self.spectrum_rows, len(data.x)) < samples.FEWEST_ROWS:
+        scale: dict[str, Any] = {"weight_variance": self.models.weight_variance, **task.by_input()}
+        if activation is None or not (task.data or task.variances or self.uses_mean):
             return None
         try:
+            if (data := task.data) is None:
+                sizes = (task.input_dim, activation, task.signal, task.nonlinear)
+                return Modes.gaussian(*sizes, **scale)
+            if min(rows := self.spectrum_rows, len(data.x)) < samples.FEWEST_ROWS:
+                return None
             # The verdict repeats the cautions, which concern the prediction alone.
             with warnings.catch_warnings(action="ignore", category=PredictionWarning):
                 return Modes.from_data(data.x, data.y, activation, max_samples=rows, **scale)

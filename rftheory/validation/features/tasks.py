@@ -1,7 +1,8 @@
 """Where a trial's data come from: the paper's Gaussian model, a given spectrum, or a data set."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from rftheory.spectra.modes import Modes
 from rftheory.validation.features.settings import TaskSettings
 
 _TEST_BLOCKS = 64
+INPUT_VARIANCES = ("variances", "test_variances")
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,24 @@ class Task:
     teachers: int
     """Targets of one law, whose errors are averaged. Each is an output, scaled by 1/√teachers."""
     spectrum: Modes | None = None
+    variances: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Whichever of the settings `variances` and `test_variances` were given."""
 
     @classmethod
     def of(cls, given: TaskSettings, teachers: int = 1) -> "Task":
         data, input_dim, test_points = given.data, given.input_dim, given.test_points
+        variances = {name: values for name, values in given if name in INPUT_VARIANCES and values}
+        for name, values in variances.items():
+            if input_dim is None:
+                raise ValueError(
+                    f"{name} is for Gaussian inputs, so it needs input_dim. A spectrum has its own "
+                    "test_eigenvalues, and a data set its own test rows"
+                )
+            if input_dim % len(values):
+                raise ValueError(
+                    f"{name} has {len(values):,} values for {input_dim:,} inputs; give one for "
+                    "each input, or for each of some equal groups of them"
+                )
         if (spectrum := getattr(given, "spectrum", None)) is not None:
             if any(v is not None for v in (data, input_dim, given.signal, given.nonlinear)):
                 raise ValueError(
@@ -74,7 +90,9 @@ class Task:
         unit = 1.0 if data is None else 0.0
         signal, noise_std = (unit if v is None else v for v in (given.signal, given.noise_std))
         amplitudes = (signal, noise_std, given.nonlinear or 0.0)
-        return cls(given.samples, input_dim, *amplitudes, test_points, data, teachers)
+        return cls(
+            given.samples, input_dim, *amplitudes, test_points, data, teachers, None, variances
+        )
 
     @property
     def outputs(self) -> int:
@@ -85,6 +103,10 @@ class Task:
         """Of x."""
         return self.input_dim if self.spectrum is None else int(self.spectrum.multiplicity.sum())
 
+    def by_input(self) -> dict[str, Floats]:
+        """`variances`, with a value for each input."""
+        return {n: np.repeat(v, self.input_dim // len(v)) for n, v in self.variances.items()}
+
     def parameters(self) -> dict[str, Any]:
         names = ["samples", "input_dim", "noise_std"]
         names += ["signal", "nonlinear"] if self.data is self.spectrum is None else []
@@ -93,7 +115,8 @@ class Task:
     def description(self) -> dict[str, Any]:
         source = {"data": "synthetic"} if self.data is None else self.data.description()
         source |= {} if self.spectrum is None else {"spectrum": storage.to_text(self.spectrum)}
-        return {"test_points": self.test_points, **source, "teachers": self.teachers}
+        listed = {name: list(values) for name, values in self.variances.items()}
+        return {"test_points": self.test_points, **source, **listed, "teachers": self.teachers}
 
     def draw(self, rng: np.random.Generator, is_disjoint: bool = False) -> Draw:
         """Unless `is_disjoint`, two training sets from one data set may share rows."""
@@ -104,11 +127,14 @@ class Task:
             # Flipping some inputs' signs gives another target of the same law.
             signs = rng.choice([-1.0, 1.0], (self.columns, self.teachers - 1))
             signs = np.hstack([np.ones((self.columns, 1)), signs])
-            if self.spectrum is None:
+            if (spectrum := self.spectrum) is None:
+                x, x_test = self._scaled(x, x_test, rng) if self.variances else (x, x_test)
                 y, y_test = self._targets(x, signs), self._targets(x_test, signs)
             else:
+                shift = np.repeat(spectrum.shift, spectrum.multiplicity.astype(int))
                 (x, y), (x_test, y_test) = (
-                    self._of_modes(self.spectrum, unit, signs, rng) for unit in (x, x_test)
+                    self._of_modes(spectrum, unit, signs, rng)
+                    for unit in (x, x_test * np.sqrt(shift))
                 )
         else:
             data = self.data
@@ -125,12 +151,19 @@ class Task:
         noise = self.noise_std / math.sqrt(self.teachers) * rng.standard_normal(y.shape, np.float64)
         return Draw(x, y, noise, x_test, y_test, blocks)
 
+    def _scaled(self, x: Floats, x_test: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The inputs are shuffled, so that the power of q depends only on their total variance."""
+        given, order = self.by_input(), rng.permutation(self.input_dim)
+        own = given.get("variances", np.ones(self.input_dim))
+        return x * np.sqrt(own[order]), x_test * np.sqrt(given.get("test_variances", own)[order])
+
     def _targets(self, x: Floats, signs: Floats) -> Floats:
         pairs = self.input_dim // 2
         left, right = slice(pairs), slice(pairs, 2 * pairs)
         # β is spread evenly: random features cannot tell, but a user's learner might.
         linear = x @ signs / math.sqrt(self.input_dim)
         quadratic = x[..., left] * x[..., right] @ (signs[left] * signs[right]) / math.sqrt(pairs)
+        quadratic /= np.mean(self.variances.get("variances", 1))
         return (self.signal * linear + self.nonlinear * quadratic) / math.sqrt(self.teachers)
 
     def _of_modes(

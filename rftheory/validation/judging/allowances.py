@@ -11,6 +11,7 @@ import xarray as xr
 
 from rftheory.core.parameters import ANOVA
 from rftheory.validation.features.members import Members, redraws
+from rftheory.validation.features.tasks import INPUT_VARIANCES
 from rftheory.validation.judging.predictions import spectrum_of
 
 PEAK_SHIFT, CONSTANT_MODES, QUADRATIC_MODES, UNEQUAL_NORMS, REDRAWN_MODES = 4, 1, 4, 0.3, 2
@@ -29,6 +30,12 @@ class Source:
     def __init__(self, result: xr.Dataset) -> None:
         self.result = result
         self.spectrum = spectrum_of(result) if "spectrum" in result.attrs else None
+
+    @property
+    def is_shifted(self) -> bool:
+        if self.spectrum is None:
+            return "test_variances" in self.result.attrs
+        return self.spectrum.test_eigenvalues is not None
 
     def unit_of_error(self, objective: str) -> xr.DataArray:
         return abs(self.result[objective]).max()
@@ -97,21 +104,31 @@ class Source:
         raised = {name: name for name in ("samp", *_VARIANCES) if name in measured}
         raised |= dict.fromkeys(("total", "chi"), "variance")
         more = {name: allowed[name] + measured[term] * redrawn for name, term in raised.items()}
+        if "disagreement" in measured:
+            # It is twice a member's own variance, with its own part of the noise's.
+            apart = measured.disagreement
+            more["disagreement"] = of_variance(apart, 2 * (bias + noise)) + apart * redrawn
         return allowed.assign(more), "the finite-size allowance"
 
 
 class GaussianInputs(Source):
-    needs_spectrum = False
+    def __init__(self, result: xr.Dataset) -> None:
+        super().__init__(result)
+        spreads = [np.asarray(result.attrs[n]) for n in INPUT_VARIANCES if n in result.attrs]
+        self.needs_spectrum = bool(spreads)
+        # Unequal variances make the inputs' norms vary as those of fewer inputs do.
+        evenness = min((v.mean() ** 2 / np.mean(v**2) for v in spreads if v.any()), default=1)
+        self.dimension = result.input_dim * evenness
+        self.power = result.signal**2 * (spreads[-1].mean() if spreads else 1) + result.nonlinear**2
 
     def unit_of_error(self, objective: str) -> xr.DataArray:
-        return self.result.signal**2 + self.result.nonlinear**2 + self.result.noise_std**2
+        return self.power + self.result.noise_std**2
 
     def _modes_left_out(self, most_learned: xr.DataArray) -> xr.DataArray:
-        return CONSTANT_MODES + QUADRATIC_MODES * (most_learned / self.result.input_dim) ** 2
+        return CONSTANT_MODES + QUADRATIC_MODES * (most_learned / self.dimension) ** 2
 
     def _roughness(self, bias: xr.DataArray) -> xr.DataArray:
-        learned = np.maximum(self.result.signal**2 + self.result.nonlinear**2 - bias, 0)
-        return UNEQUAL_NORMS * learned / self.result.input_dim
+        return UNEQUAL_NORMS * np.maximum(self.power - bias, 0) / self.dimension
 
 
 class DataSet(Source):
@@ -126,7 +143,7 @@ class DataSet(Source):
         shares, of_variance = DATA_SHARE * measured, DATA_VARIANCE_SHARE * measured
         words = f"{DATA_SHARE:.0%} of the measured term, or {DATA_VARIANCE_SHARE:.0%} of a variance"
         return shares.assign({
-            **{name: of_variance[name] for name in _VARIANCES if name in measured},
+            **{n: of_variance[n] for n in (*_VARIANCES, "disagreement") if n in measured},
             # A very narrow member does not learn the features' mean as the limit has it.
             "samp": of_variance.samp + CONSTANT_MODES * measured.bias / members.samples.variable,
             # Near interpolation the training error is a small difference.

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from rftheory import GAUSSIAN_CLASSIFIER, Model, Risk, Spectrum
+from rftheory.models import combinations
 from rftheory.validation.features.members import Members, single_of
 from rftheory.validation.judging import panels
 from rftheory.validation.judging.curves import line_of
 from rftheory.validation.judging.features import FeatureJudge
-from rftheory.validation.judging.judge import Findings
+from rftheory.validation.judging.judge import Findings, NoTheoryError
 from rftheory.validation.judging.predictions import Predictor
 from rftheory.validation.judging.verdict import verdict_of
 
@@ -29,6 +30,8 @@ class ClassifierJudge(FeatureJudge):
     def _by_function(self, function: Callable[..., Risk[Any]] | None) -> Predictor:
         if function is not None:
             raise ValueError("judge classifiers by a Model or a Spectrum, or leave theory out")
+        if self.source.is_shifted:
+            raise NoTheoryError(combinations.refusal({"loss", "shifted"}))
         return self.predictor(self.source.spectrum or GAUSSIAN_CLASSIFIER)
 
     def allowance(self, terms: Sequence[str]) -> tuple[xr.Dataset, str]:

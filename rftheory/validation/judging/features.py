@@ -42,7 +42,7 @@ class FeatureJudge(Judge):
             if (parameter.is_optional or parameter.of_design)
             and np.ndim(value := stated.get(name, parameter.default)) == 0
             and value != parameter.default
-        ]
+        ] + ["shifted test inputs"] * self.source.is_shifted
 
     @property
     def measured(self) -> xr.Dataset:

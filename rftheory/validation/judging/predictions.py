@@ -47,6 +47,14 @@ def _parsed(text: str) -> Spectrum:
     return storage.from_text(Spectrum, text, Path("the result's spectrum"))
 
 
+def _mixed(setting: Setting, names: list[str]) -> dict[str, Any]:
+    """A mixture's disagreement is the mean over its pairs of members."""
+    found = dict(evaluate(setting, names, allows_nan=True))
+    if (pairs := found.get("disagreement")) is not None:
+        found["disagreement"] = pairs[..., ~np.eye(pairs.shape[-1], dtype=bool)].mean(axis=-1)
+    return found
+
+
 @dataclass(frozen=True)
 class Predictor:
     """A theory as a model. A `function` stands in for the kernel of the paper's model."""
@@ -140,9 +148,8 @@ class Predictor:
             choices = {"split": True, "activation": "relu"} | self._chosen(result)
             answer = self.function(**setting.arrays, **choices)
             values = {name: getattr(answer, name) for name in names}
-        is_mixture, each = members.mixtures(result)
-        if each:
-            mixed = evaluate(self._of_mixtures(result, each), names, allows_nan=True)
+        for is_mixture, each in members.mixtures(result):
+            mixed = _mixed(self._of_mixtures(result, each), names)
             where = is_mixture.variable.set_dims(like.sizes).values
             values = {name: np.where(where, mixed[name], values[name]) for name in names}
         terms = xr.Dataset(

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from rftheory import GAUSSIAN, Model, Risk, Spectrum
-from rftheory.validation.features.members import Members, is_single
+from rftheory.validation.features.members import Members, distinct_rows, is_single
 from rftheory.validation.judging import gaps, panels
 from rftheory.validation.judging.curves import Curves
 from rftheory.validation.judging.features import FeatureJudge
@@ -20,10 +20,10 @@ from rftheory.validation.judging.verdict import verdict_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NO_MEAN_WITHIN = 2
-_MOST_CURVES, _MOST_SETTINGS = 120, 10
+_NO_MEAN_WITHIN, _DEVIATIONS = 2, 4
+_MOST_CURVES, _MOST_SETTINGS, _LEGEND_CHARACTERS = 120, 10, 210
 _SHOWN = ("total", "bias", "variance", "chi", "samp", "init", "noise", "train")
-_SHOWN_PARTS = ("p", "px", "x_noise", "px_noise")
+_SHOWN_PARTS = ("disagreement", "p", "px", "x_noise", "px_noise")
 
 
 class RidgeJudge(FeatureJudge):
@@ -69,10 +69,11 @@ class RidgeJudge(FeatureJudge):
         return "time" in model.parameters or bool(np.isinf(self.time).all())
 
     def members(self) -> Members:
-        """Their ridge includes the one that stopping early amounts to."""
-        stated = Members.of(self.result)
+        """Their ridge includes the one that stopping early amounts to. A row counts once."""
+        width, rows, ridge = Members.of(result := self.result)
+        rows = distinct_rows(rows, result.samples, result.coords.get("bootstrap", 0))
         with np.errstate(divide="ignore"):
-            return stated._replace(ridge=stated.ridge + 1 / self.time)
+            return Members(width, rows, ridge + 1 / self.time)
 
     def allowance(self, terms: Sequence[str]) -> tuple[xr.Dataset, str]:
         allowed, words = self.source.allowance(self.measured, self.members(), self.single.members())
@@ -82,7 +83,11 @@ class RidgeJudge(FeatureJudge):
     def has_mean(self) -> xr.DataArray:
         """A ridgeless fit to a nearly square matrix has errors too heavy-tailed for an average."""
         members = self.members()
-        is_far = abs(self.source.rank(members) - members.samples) > _NO_MEAN_WITHIN
+        # The number of different rows in a bootstrap scatters about its mean.
+        drawn = Members.of(self.result).samples / (samples := self.result.samples)
+        scatter = np.sqrt(samples * np.exp(-drawn) * (1 - (1 + drawn) * np.exp(-drawn)))
+        blur = _DEVIATIONS * scatter * self.result.coords.get("bootstrap", 0)
+        is_far = abs(self.source.rank(members) - members.samples) > _NO_MEAN_WITHIN + blur
         return (members.ridge > 0) | is_far
 
     def findings(self) -> Findings:
@@ -105,7 +110,7 @@ class RidgeJudge(FeatureJudge):
             return self.refusals
         if self.is_own_design:
             return ["To judge it, call validation.compare(result, rftheory.derive(design))."]
-        if self.needs_spectrum:
+        if self.needs_spectrum and not self.source.is_shifted:
             return [
                 "The result holds no spectrum to judge it by; running its study again adds one."
             ]
@@ -158,9 +163,10 @@ class RidgeJudge(FeatureJudge):
         for name, ax in figure.subplot_mosaic(layout).items():
             curves.draw(ax, str(name), legend=False)
         if curves.axes:
-            figure.legend(
-                handles=curves.keys(), loc="outside lower center", ncols=7, handlelength=3
-            )
+            keys = curves.keys()
+            longest = max(len(str(key.get_label())) for key in keys)
+            columns = max(min(_LEGEND_CHARACTERS // (longest + 10), 7), 1)
+            figure.legend(handles=keys, loc="outside lower center", ncols=columns, handlelength=3)
         return self._titled(figure, shown)
 
 

@@ -69,7 +69,8 @@ class _StepsPredictor(Predictor):
 
 def _where_solved(result: xr.Dataset, solved: xr.Dataset, stepped: xr.Dataset) -> xr.Dataset:
     by_steps = ~result.is_solved.variable
-    return stepped.assign({n: stepped[n].where(by_steps, solved[n].variable) for n in solved})
+    both = (name for name in solved if name in stepped)
+    return stepped.assign({n: stepped[n].where(by_steps, solved[n].variable) for n in both})
 
 
 class SgdJudge(RidgeJudge):

@@ -38,18 +38,20 @@ def combine(trials: Iterable[Mapping[str, Floats]]) -> tuple[Arrays, np.ndarray]
     Trials that draw from one finite test set share its sampling error, which their scatter cannot
     show. It shows in the differences between blocks that persist across trials, and is added.
     A diverged trial leaves no estimate, since the survivors are no fair sample. χ is lost if
-    either of its two models diverges.
+    either of its two models diverges. A quantity that some stored trials lack is left out.
     """
     means: Arrays = {}
     squares: Arrays = {}
     count, diverged = 0, np.array(0)
     for count, trial in enumerate(trials, 1):
         diverged = diverged + np.isnan(trial["chi" if "chi" in trial else "total"])
-        for name, value in trial.items():
+        kept = [name for name in trial if count == 1 or name in means]
+        means = {name: means[name] for name in kept if name in means}
+        for name, value in ((name, trial[name]) for name in kept):
             change = value - means.get(name, 0.0)
             means[name] = means.get(name, 0.0) + change / count
             squares[name] = squares.get(name, 0.0) + change * (value - means[name])
-    scatter = {name: total / (count * (count - 1)) for name, total in squares.items()}
+    scatter = {name: squares[name] / (count * (count - 1)) for name in means}
     found: Arrays = {}
     for name in (name for name in means if not name.endswith(_BY_BLOCK)):
         variance, by_block = scatter[name], name + _BY_BLOCK

@@ -113,7 +113,8 @@ def test_nested_fits_equal_fresh_least_squares(activation, penalties):
                 found = readouts.ridge_by_svd(design.rows, targets, width, penalties)
             else:
                 design = (member.kernels if width > samples else member.features)(width)[1]
-                found = readouts.ridge_by_gram(design.rows, design.gram, targets, width, penalties)
+                moments = design.moments(targets)
+                found = readouts.ridge_by_gram(design.rows, moments, targets, width, penalties)
             for index, penalty in enumerate(penalties):
                 # Stacking the penalty under the features keeps this reference well conditioned.
                 stacked = np.vstack(

@@ -46,7 +46,8 @@ def test_small_batches_take_the_same_steps_on_features_and_on_a_kernel(batches):
 
 def test_slow_steps_reach_the_ridge_solution():
     with jax.enable_x64(True):
-        ridge = readouts.ridge_by_gram(ROWS, ROWS[:10].T @ ROWS[:10], TARGETS, 6, np.array([0.7]))
+        moments = ROWS[:10].T @ np.hstack([ROWS[:10], TARGETS])
+        ridge = readouts.ridge_by_gram(ROWS, moments, TARGETS, 6, np.array([0.7]))
     np.testing.assert_allclose(descend(Descent(5, 2e-4, 200_000, 0.9)), ridge, atol=5e-3)
 
 

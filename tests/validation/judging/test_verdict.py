@@ -28,7 +28,8 @@ def failures(verdict):
 def test_the_theory_passes_term_by_term(result):
     verdict = validation.compare(result)
     assert verdict.passed
-    assert verdict.table.verdict.to_dict() == dict.fromkeys(JUDGED, "pass") | {"samp": NOT_RESOLVED}
+    passes = dict.fromkeys((*JUDGED, "disagreement"), "pass")
+    assert verdict.table.verdict.to_dict() == passes | {"samp": NOT_RESOLVED}
     assert verdict.cells.theory.sel(term="init", width=100, k=2) == pytest.approx(0.371056922061)
     assert validation.compare(result.sel(k=2, width=100)).passed
 
