@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from rftheory.api import gaussian, methods
-from rftheory.api.asking import Entry
+from rftheory.api.asking import Entry, Surface
+from rftheory.api.questions import OF_DATA
 from rftheory.api.spectrum import Spectrum
 from rftheory.core.domains import FLAG, Domain
 from rftheory.core.parameters import ANOVA, OUTPUTS, PARAMETERS, Choice
 from rftheory.models.combinations import KINDS, NO_THEORY
-from rftheory.models.gaussian import GAUSSIAN
+from rftheory.models.gaussian import GAUSSIAN, GAUSSIAN_INPUTS
+from rftheory.models.spectral import OfSpectrum
 
 Rows = Iterator[tuple[str, ...]]
+_FUNCTIONS = Surface(GAUSSIAN_INPUTS, "rftheory").entries()
+_METHODS = Surface(OfSpectrum, "rftheory", "Spectrum").entries(OF_DATA)
 
 
 def _number(value: float) -> str:
@@ -38,8 +41,8 @@ def _by_default(name: str, entries: Iterable[Entry]) -> list[tuple[str, list[str
 
 
 def _default(name: str, declared: object) -> str:
-    of_spectra = _by_default(name, (e for e in methods.ENTRIES if not e.surface.is_traced))
-    found = _by_default(name, gaussian.ENTRIES) or of_spectra
+    of_spectra = _by_default(name, _METHODS)
+    found = _by_default(name, _FUNCTIONS) or of_spectra
     if not found:
         return "none" if declared is None else f"`{declared!r}`"
     (usual, _), *others = found
@@ -58,7 +61,7 @@ def parameters() -> Rows:
 
 
 def choices() -> Rows:
-    declared = {name: e for entry in gaussian.ENTRIES for name, e in entry.declared.items()}
+    declared = {name: e for entry in _FUNCTIONS for name, e in entry.declared.items()}
     for name, choice in declared.items():
         if isinstance(choice, Choice):
             yield f"`{name}`", choice.description, _default(name, choice.default)
