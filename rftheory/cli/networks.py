@@ -13,7 +13,6 @@ from rftheory.cli import options, output
 from rftheory.cli.numbers import DATA_SUFFIXES, ModelCommands
 from rftheory.core import checks, files
 from rftheory.core.model import Model
-from rftheory.core.parameters import PARAMETERS
 from rftheory.core.spelling import as_option
 from rftheory.validation.networks.rows import fixed_order
 
@@ -140,16 +139,19 @@ def network_pilot(
     Each X is a number. A list A,B,C or a range LOW:HIGH:COUNT draws a curve or a map.
     """
     from rftheory import validation
-    from rftheory.networks.pilot_model import WIDTH, Budget, check_mup
+    from rftheory.networks.pilot_model import MEMBERS, WIDTH, Budget, check_mup
     from rftheory.validation.networks.mlps.dealing import checked_widths
 
     texts = {"width": width, "k": k}
     _check_request(texts, quantity, out)
     check_mup(mup := rf.Parametrization.named("mup", hidden_layers))
-    sizes = checked_widths("--widths", widths and options.values(WIDTH, widths), hidden_layers)
+    listed = None if widths is None else [options.number("widths", w) for w in widths.split(",")]
+    sizes = checked_widths("--widths", listed, hidden_layers)
     rows = _some_rows(rf.load_data(data, target=target), samples, test_points)
     budgets = checks.checked("width", options.values(WIDTH, width), WIDTH.domain)
-    members = 1 if k == "optimal" else checks.checked("k", options.values(PARAMETERS["k"], k))
+    members = checks.checked(
+        "k", options.values(MEMBERS, k.replace("optimal", "1")), MEMBERS.domain
+    )
     Budget.of(rows, hidden_layers, sizes[0]).check(np.min(budgets), np.max(members))
     pilot = validation.network_pilot(
         mup, rows, gamma, steps, activation, gain, centred, widths=sizes, trials=trials, seed=seed
@@ -161,4 +163,4 @@ def network_pilot(
         if k == "optimal":
             members = rf.analysis.optimum(pilot.model, "k", width=budgets).value
         low, high = pilot.interval(budgets, members)
-        output.say(f"The 95% interval for χ is {low:.2g} to {high:.2g}.")
+        output.say(f"The 95% interval for χ at K = {members:g} is {low:.2g} to {high:.2g}.")

@@ -5,6 +5,7 @@ in 1/m², a pilot of affordable widths would misjudge b itself.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,9 +14,9 @@ from jax import Array
 from numpy.typing import ArrayLike
 from scipy import special
 
-from rftheory.core.domains import Domain
+from rftheory.core.domains import COUNT, Domain
 from rftheory.core.model import Model, Setting
-from rftheory.core.parameters import Parameter
+from rftheory.core.parameters import PARAMETERS, Parameter
 from rftheory.core.results import Floats
 from rftheory.data import Data
 from rftheory.networks.parametrization import Parametrization
@@ -25,6 +26,7 @@ WIDTH = Parameter(
     "width", Domain("a width, at least 1", 1, 1e9), None, "n", "one network's width n",
     "The width n of the single network, whose weights the K members share.",
 )  # fmt: skip
+MEMBERS = replace(PARAMETERS["k"], domain=COUNT)
 _MOST_DRIFT, _MOST_SURPRISE = 1.5, 0.1
 """The factor by which n·Var may differ among a pilot's widths, and the share by which the widest
 may miss, beyond three standard errors, what the other two lead one to expect."""
@@ -133,7 +135,7 @@ class PilotModel(Model):
             [*self._by_trial.mean(axis=1).tolist(), Budget.of(data, hidden_layers, widths[0])]
         )
         super().__init__(
-            "μP pilot", [WIDTH, "k"], ["bias", "samp", "init", "noise", "variance", "total"],
+            "μP pilot", [WIDTH, MEMBERS], ["bias", "samp", "init", "noise", "variance", "total"],
             _kernel, constants=law, extras=["member_width"],
         )  # fmt: skip
 

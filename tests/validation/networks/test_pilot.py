@@ -168,7 +168,7 @@ def test_a_study_runs_a_pilot_beside_a_lazy_limit():
     assert report.outcome == "not judged"
 
 
-@pytest.mark.parametrize("preset", ["mup"])
+@pytest.mark.parametrize("preset", ["mup", "mup-two-layers"])
 def test_the_records_are_of_the_shipped_presets(recorded, preset):
     stored = json.loads(recorded(f"abc-limit-{preset}").study)
     assert not validation.load_study("abc-limit", preset=preset).differences(stored)
@@ -184,3 +184,9 @@ def test_real_pools_meet_the_pilot_and_reject_wrong_predictions(recorded):
     assert validation.report(result.isel(trial=slice(3))).outcome == "inconclusive"
     unsteady = result.assign(pilot_variance=result.pilot_variance * result.pilot_width)
     assert validation.report(unsteady).outcome == "not judged"
+
+
+def test_two_layers_are_judged_only_where_the_pilot_gives_a_sign(recorded):
+    result = recorded("abc-limit-mup-two-layers")
+    assert LimitJudge(result).table.verdict.tolist()[1:] == ["not judged", "pass", "pass"]
+    assert validation.report(result.assign(pilot_bias=-result.pilot_bias)).outcome == "fail"
