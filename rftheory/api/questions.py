@@ -166,7 +166,7 @@ QUESTIONS = (
     ),
     Question(
         "sign_changes", analysis.sign_changes, "Any",
-        """The budgets at which χ_K changes sign, in rising order, for P/N from 1e-4 to 1e4.
+        """The budgets at which χ_K changes sign, in rising order, by default from N/10⁴ to 10⁴·N.
 
         For array arguments the result is an object array with one such array in each cell. Two
         changes less than 1.2% apart can be missed, except beside a threshold, where the search is
@@ -176,7 +176,7 @@ QUESTIONS = (
     ),
     Question(
         "phase", analysis.phase, "Any",
-        """The phase of the paper's section 3.2, from χ_K's signs as P/N grows from 0.01 to 100.
+        """The phase of the paper's section 3.2, from χ_K's signs as P grows from N/100 to 100·N.
 
         "I" is an advantage and then a disadvantage, "II" only an advantage, "III" a disadvantage
         and then an advantage, and "other" anything else. |χ_K| up to `tolerance` times the target's
