@@ -138,7 +138,7 @@ class MarginLoss(Readout):
     )  # fmt: skip
     overrides: ClassVar[dict[str, Any]] = {
         "rounding": 1e-9,
-        "seconds_per_cost": 2e-6,
+        "seconds_per_cost": 1e-6,
         "search_decades": (-8, 2),
         "if_nan": "its equations did not converge there; move that point a little, or raise the "
         "ridge",
@@ -163,7 +163,7 @@ class MarginLoss(Readout):
         )
 
     def cell_cost(self, of_source: int) -> int:
-        return 1024
+        return 504
 
     def solver(self, source: Source) -> Solver:
         return classifier.MarginLoss(LOSS.default)

@@ -16,16 +16,23 @@ from jax.scipy import special
 from rftheory.solvers import generated
 from rftheory.solvers.engine import Fields, Setup
 from rftheory.solvers.numerics import roots
-from rftheory.solvers.numerics.margins import DEVIATIONS, LOSSES, Loss, margin_rule, normal_rule
+from rftheory.solvers.numerics.margins import (
+    DEVIATIONS,
+    LOSSES,
+    NODES,
+    TAIL,
+    Loss,
+    margin_rule,
+    means,
+    pair_means,
+)
 from rftheory.solvers.pairs.products import Pair, Sums
 from rftheory.solvers.sources.layers import Chain, DeepPair, Layers
 from rftheory.solvers.sources.modes import Modes, shares
 
-CELLS_AT_ONCE = 8
-_NODES, _PAIR_NODES, _ROUGH_NODES = 32, 24, 8
+CELLS_AT_ONCE = 16
+_PAIR_NODES, _ROUGH_NODES = 16, 7
 _MOST_STEPS, _LONGEST_STEP, _SETTLED = 100, 1.5, 1e-6
-# The logistic loss bends over about this range of margins beside each kink.
-_BEND = 25.0
 # Under a large ridge no row lies on the hinge's margin, and the logarithm of that share diverges.
 _LEAST_SHARE = 1e-14
 _LARGEST_LOG = 120.0
@@ -123,10 +130,6 @@ def _inverse_kappa(problem: Problem, kappa1: Array, width: Array) -> Array:
     )
 
 
-def _beside(kinks: list[Array], distance: Any) -> list[Array]:
-    return [kink + side * distance for kink in kinks for side in (-1, 0, 1)]
-
-
 def _trial(problem: Problem, loss: Loss, logs: Array) -> tuple[Array, Fit]:
     """At these logarithms of κ₁, m and v: the equations' mismatches, and the member."""
     kappa1, m, v = jnp.exp(logs)
@@ -134,22 +137,14 @@ def _trial(problem: Problem, loss: Loss, logs: Array) -> tuple[Array, Fit]:
     x = _inverse_kappa(problem, kappa1, width)
     df, df2, *others = _features(problem, x, width * kappa1 * x, width)
     (reach,) = generated.classifier.reach(kappa1, df, samples, problem.ridge)
-    cuts = _beside(kinks := loss.kinks(reach), _BEND)
-    if loss is LOSSES["logistic"]:
-        # Below its bend the loss has a tail like 1/u, which decides the solution on the threshold.
-        ratio = jnp.cbrt(1 + jnp.minimum(DEVIATIONS * jnp.sqrt(m**2 + v), reach / 2) / _BEND)
-        cuts += [kinks[0] - _BEND * ratio**power for power in (1, 2, 3)]
-    margins, weights = margin_rule(m, v, problem.flip, cuts, _NODES)
-    normals, normal_weights = normal_rule([0.0, *(cut / jnp.sqrt(v) for cut in cuts)], _NODES)
-    (move, softness), to_pull = loss.moved(margins, reach), samples / df
+    softness, pull, power, slope = means(loss, m, v, reach, problem.flip)
+    to_pull = samples / df
     *ratios, direct, ceiling = generated.classifier.residuals(
-        weights @ softness + _LEAST_SHARE * (loss is LOSSES["hinge"]),
-        to_pull * normal_weights @ loss.moved(jnp.sqrt(v) * normals, reach)[0],
-        weights @ (to_pull * move) ** 2,
+        softness + _LEAST_SHARE * (loss is LOSSES["hinge"]), to_pull * pull, to_pull**2 * power,
         m, v, problem.flip, samples, df, df2, *others,
     )  # fmt: skip
-    slope = weights @ (to_pull * softness) ** 2
-    return jnp.log(jnp.stack(ratios)), Fit(m, v, reach, df, df2, direct, ceiling, slope)
+    fit = Fit(m, v, reach, df, df2, direct, ceiling, to_pull**2 * slope)
+    return jnp.log(jnp.stack(ratios)), fit
 
 
 def _member(problem: Problem, loss: Loss) -> Fit:
@@ -181,23 +176,17 @@ def _member(problem: Problem, loss: Loss) -> Fit:
 
 def _own_variance(problem: Problem, loss: Loss, member: Fit, is_needed: Array) -> Array:
     """The part of v that differs between members. If it is not needed, it stays a first guess."""
-    kinks, to_pull = loss.kinks(member.reach), problem.samples / member.df
+    to_pull = problem.samples / member.df
     share, most = member.df2 / problem.samples, member.ceiling * (1 - 1e-12)
 
     def mismatch(own: Array, nodes: int = _PAIR_NODES) -> tuple[Array, Array]:
         """And its slope."""
-        deviation, rest = jnp.sqrt(own), jnp.maximum(member.v - own, 1e-12 * member.v)
-        cuts = _beside(kinks, 5 * deviation)
-        shared, weights = margin_rule(member.m, rest, problem.flip, cuts, nodes)
-        noise, inner = normal_rule([(kink - shared) / deviation for kink in kinks], nodes)
-        # The weights are rescaled to add up to one, so that a constant pull has no variance.
-        inner /= inner.sum(axis=1, keepdims=True)
-        move, softness = loss.moved(shared[:, None] + deviation * noise, member.reach)
-        variance = jnp.sum(inner * (move - jnp.sum(inner * move, 1, keepdims=True)) ** 2, axis=1)
+        shared = jnp.maximum(member.v - own, 1e-12 * member.v)
+        variance, slope = pair_means(loss, member.m, shared, own, member.reach, problem.flip, nodes)
         (miss,) = generated.classifier.own_variance_residual(
-            own, member.direct, to_pull**2 * weights @ variance, member.df2, problem.samples
+            own, member.direct, to_pull**2 * variance, member.df2, problem.samples
         )
-        return miss, share * weights @ (to_pull * jnp.sum(inner * softness, axis=1)) ** 2 - 1
+        return miss, share * to_pull**2 * slope - 1
 
     def settled(start: Array, nodes: int, last_step: float) -> tuple[Array, Array]:
         def newton_step(state: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -210,7 +199,7 @@ def _own_variance(problem: Problem, loss: Loss, member: Fit, is_needed: Array) -
         return lax.while_loop(lambda now: now[2] & (now[0] < 20), newton_step, first)[1:]
 
     guess = jnp.minimum(member.direct / jnp.maximum(1 - share * member.pull_slope, 1e-9), most)
-    # A rough rule costs a ninth as much, and usually leaves the fine one a single step.
+    # A rough rule costs a fifth as much, and usually leaves the fine one a single step.
     own, is_lost = settled(settled(guess, _ROUGH_NODES, 1e-2)[0], _PAIR_NODES, 3e-4)
     return roots.as_root(jnp.where(is_lost, jnp.nan, own), lambda at: mismatch(at)[0])
 
@@ -250,12 +239,12 @@ def _scores(problem: Problem, k: Array, loss: Loss, splits_error: bool) -> dict[
 
     error, voters = error_at(shared + own / k), jnp.ceil(jnp.minimum(k, 1e9) / 2)
     turn = DEVIATIONS * jnp.sqrt(own / voters)
-    margins, weights = margin_rule(m, shared, 0.0, [-turn, turn], _NODES)
+    margins, weights = margin_rule(m, shared, 0.0, [-turn, turn], NODES)
     by_vote = weights @ _outvoted(lax.stop_gradient(voters), margins / jnp.sqrt(own))
-    margins, weights = margin_rule(m, shared + own / k, 0.0, [-_BEND, -5.0, 5.0, _BEND], _NODES)
+    margins, weights = margin_rule(m, shared + own / k, 0.0, [-TAIL, -5.0, 5.0, TAIL], NODES)
     log_loss = weights @ jax.nn.softplus(-margins)
     wrong_below = member.reach * loss.slope_at_zero
-    margins, weights = margin_rule(member.m, member.v, problem.flip, [wrong_below], _NODES)
+    margins, weights = margin_rule(member.m, member.v, problem.flip, [wrong_below], NODES)
     return {
         "error": error, "vote_error": jnp.where(jnp.isinf(k), error, by_vote),
         "log_loss": log_loss, "train_error": jnp.sum(jnp.where(margins < wrong_below, weights, 0)),
