@@ -29,7 +29,7 @@ MOST_SMALL = 8 * SMALL_CHUNK
 """Up to this many cells go in small chunks."""
 LEAST_TILED = 2**18
 """From this many cells on, a grid is worth a program of its own."""
-_BANDS, _BAND_ROWS, _TILE_COLUMNS = 32, 16, 256
+_BANDS, _BAND_ROWS, _TILE_COLUMNS = 40, 13, 256
 _TILE_ROWS = _BANDS * _BAND_ROWS
 _MOST_PADDING = 1.5
 _MOST_THREADS = min(os.cpu_count() or 1, 8)

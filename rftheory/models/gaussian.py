@@ -14,6 +14,7 @@ from rftheory.core.results import Floats
 from rftheory.models.readouts import MarginLoss, common_name
 from rftheory.models.sources import Extent, Source
 from rftheory.models.theory import theory
+from rftheory.solvers.sources import gaussian_root
 from rftheory.solvers.sources.gaussian import OfCells
 from rftheory.solvers.sources.gaussian_root import LEAST_PLAIN_ZETA, Care
 
@@ -42,7 +43,20 @@ class GaussianInputs(Source):
                 or moments["mu_star"] ** 2 < LEAST_PLAIN_ZETA * moments["mu1"] ** 2,
                 per_dimension="p_over_d" in arrays,
             )
+            care = care._replace(extremes=any(care[:2]) or not self._is_moderate(plain_ridge))
         return OfCells(care)
+
+    def _is_moderate(self, setting: Setting) -> bool:
+        arrays, moments = setting.arrays, setting.numbers
+        ends = {name: np.array([array.min(), array.max()]) for name, array in arrays.items()}
+        budget, samples = self.measures(ends)
+        ranges = (
+            ([budget[0] / ends["k"][1], *budget, *samples], gaussian_root.MODERATE_SIZES),
+            (ends["ridge"], gaussian_root.MODERATE_RIDGES),
+            (np.abs([moments["mu1"], moments["mu_star"]]), gaussian_root.MODERATE_MOMENTS),
+        )
+        is_inside = all(low <= min(given) <= max(given) <= high for given, (low, high) in ranges)
+        return is_inside and setting.is_plain
 
     def attributes(self, setting: Setting) -> dict[str, Any]:
         """`mu_ratio` replaces all of the activation but μ₁."""

@@ -43,6 +43,25 @@ def test_the_solver_for_gaussian_inputs(care, x64):
     assert_is_root(WIDTHS, SAMPLES, RIDGES, state.x, state.s + state.z, state.a, state.b)
 
 
+def test_steps_in_single_precision_lose_no_digit_within_their_range(x64):
+    """On the corners of that range, at random points inside it, and on the peak."""
+    ranges = np.log([
+        *[gaussian_root.MODERATE_SIZES] * 2, gaussian_root.MODERATE_RIDGES,
+        *[gaussian_root.MODERATE_MOMENTS] * 2,
+    ])  # fmt: skip
+    shares = np.random.default_rng(0).uniform(-0.3, 1.3, (20_000, 5)).clip(0, 1)
+    width, samples, ridge, mu1, mu_star = np.exp(ranges[:, 0] + shares * np.diff(ranges)[:, 0]).T
+    width[::5] = samples[::5]
+    mu_star = np.maximum(mu_star, gaussian_root.LEAST_PLAIN_ZETA**0.5 * mu1)
+    one = np.ones_like(width)
+    solve = jax.jit(gaussian_root.fixed_point, static_argnums=7)
+    fast, general = (
+        solve(width, one, one, samples, ridge, mu1, mu_star, Care(False, False, True, extremes))
+        for extremes in (False, True)
+    )
+    np.testing.assert_allclose(fast, general, rtol=3e-15)
+
+
 def test_the_solver_for_a_spectrum(x64):
     spectrum = rf.Spectrum.power_law(300)
     solve = jax.jit(lambda sums, p, n, r: table.fixed_point(sums, Exact(p), Exact(n), r))

@@ -21,6 +21,8 @@ from rftheory.solvers.numerics.gaps import product_difference, spread_of
 LEAST_PLAIN_ZETA = 0.01
 # The first guess is within a factor of 1.5; the steps then reach 4e-3, 1e-8 and rounding.
 _HALLEY_STEPS = 3
+MODERATE_SIZES, MODERATE_RIDGES, MODERATE_MOMENTS = (1e-6, 1e6), (1e-14, 1e4), (0.04, 10.0)
+"""Within these, no product in the first steps leaves the range of single precision."""
 
 
 class State(NamedTuple):
@@ -47,6 +49,8 @@ class Care(NamedTuple):
     """ζ may be below `LEAST_PLAIN_ZETA`, so that the risk varies sharply where p or N meets D."""
     per_dimension: bool = True
     """The budget may be P/D, whose distance from the peak needs an unrounded product."""
+    extremes: bool = True
+    """A size, the ridge or a moment may be outside the ranges that single precision can hold."""
 
 
 def fixed_point(
@@ -93,9 +97,37 @@ def _rough_cube_root(value: Array) -> Array:
     return lax.bitcast_convert_type(third + (682 << 52), jnp.float64)
 
 
-def _first_guess(
-    care: Care, size: Array, headroom: Array, offset: Array, load: Array, head: Array, tail: Array
-) -> Array:
+class _Equation(NamedTuple):
+    size: Array
+    headroom: Array
+    offset: Array
+    load: Array
+    head: Array
+    tail: Array
+
+    def parts(self, x: Array) -> tuple[Array, Array, Array]:
+        """c, the smaller gap, and one over the gaps' sum. One slow division serves all three."""
+        inverse_c, spread = 1 + self.head * x, spread_of(self.offset, self.load * x)
+        below_gap = self.offset + spread
+        shared = 1 / (inverse_c * spread * below_gap)
+        gap = 2 * self.load * x * (shared * (inverse_c * spread))
+        return shared * (spread * below_gap), gap, shared * (inverse_c * below_gap)
+
+    def halley_step(self, x: Array) -> tuple[Array, Array, Array]:
+        """The next x; and c and the gap there, to second order in the step."""
+        c, gap, inverse_spread = self.parts(x)
+        s, z, gap_slope = self.head * x * c, self.tail * x, self.load * x * inverse_spread
+        residual = jnp.where(c > 0.5, s - self.size, self.headroom - c) + z + gap
+        slope = s * c + z + gap_slope
+        bend = s * s * c + gap_slope**2 * inverse_spread
+        fall = residual * slope / (slope**2 + residual * bend)
+        by_s, by_gap = s * fall, gap_slope * fall
+        return x - x * fall, c + c * by_s * (1 + by_s), gap - by_gap * (1 + by_gap * inverse_spread)
+
+
+def _first_guess(care: Care, equation: _Equation) -> Array:
+    size, headroom, offset, load, head, tail = equation
+
     def root_if_gap_is_linear(slope: Array) -> Array:
         middle = slope + head * headroom
         larger = jnp.abs(middle) + jnp.sqrt(middle**2 + 4 * slope * head * size)
@@ -115,6 +147,22 @@ def _first_guess(
     )
 
 
+def _roughly(care: Care, equation: _Equation) -> Array:
+    """All but the last step need only single precision, which takes half the time."""
+
+    def solved(rough: _Equation) -> Array:
+        x = _first_guess(care, rough)
+        for _ in range(_HALLEY_STEPS - 1):
+            x = rough.halley_step(x)[0]
+        return x
+
+    rough = _Equation(*(value.astype(jnp.float32) for value in equation))
+    # The branch makes XLA store these. It would otherwise redo them in each step, in doubles.
+    is_valid = (equation.size.ravel()[:1] > 0).all()
+    x = lax.cond(is_valid, solved, lambda invalid: invalid.size * jnp.nan, rough)
+    return x.astype(equation.size.dtype)
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _solve(
     care: Care,
@@ -132,36 +180,25 @@ def _solve(
     saturated = care.limits and (load == 0) & (tail == 0) & (headroom <= 0)
     frozen = care.limits and jnp.isinf(ridge)
 
-    def parts(x: Array) -> tuple[Array, Array, Array]:
-        """c, the smaller gap, and one over the gaps' sum. One slow division serves all three."""
-        inverse_c, spread = 1 + head * x, spread_of(offset, load * x)
-        below_gap = offset + spread
-        shared = 1 / (inverse_c * spread * below_gap)
-        gap = 2 * load * x * (shared * (inverse_c * spread))
-        return shared * (spread * below_gap), gap, shared * (inverse_c * below_gap)
-
-    def halley_step(_: int, x: Array) -> Array:
-        c, gap, inverse_spread = parts(x)
-        s, z, gap_slope = head * x * c, tail * x, load * x * inverse_spread
-        residual = jnp.where(c > 0.5, s - size, headroom - c) + z + gap
-        slope = s * c + z + gap_slope
-        bend = s * s * c + gap_slope**2 * inverse_spread
-        return x * (1 - residual * slope / (slope**2 + residual * bend))
-
-    x = _first_guess(care, size, headroom, offset, load, head, tail)
-    # A loop compiles faster, and written-out steps run faster. Only large maps repay the latter.
-    x = lax.fori_loop(0, _HALLEY_STEPS, halley_step, x, unroll=not any(care))
-    x = jnp.where(saturated | frozen, 0.0, x)
-
-    c, gap, _ = parts(x)
+    equation = _Equation(size, headroom, offset, load, head, tail)
+    if care.extremes:
+        # A loop compiles faster, and written-out steps run faster. Only large maps repay them.
+        x = lax.fori_loop(
+            0, _HALLEY_STEPS, lambda _, x: equation.halley_step(x)[0],
+            _first_guess(care, equation), unroll=not any(care[:3]),
+        )  # fmt: skip
+        x = jnp.where(saturated | frozen, 0.0, x)
+        c, gap, _ = equation.parts(x)
+    else:
+        x, c, gap = equation.halley_step(_roughly(care, equation))
     gap = jnp.where(frozen, size, jnp.where(saturated, jnp.abs(headroom), gap))
     c = jnp.where(saturated, 0.0, jnp.where(frozen, 1.0, c))
     return State(
         s=jnp.where(saturated, 1.0, head * x * c),
         c=c,
         z=tail * x,
-        a=gap + jnp.maximum(excess, 0),
-        b=gap + jnp.maximum(-excess, 0),
+        a=gap + jnp.where(excess > 0, excess, 0.0),
+        b=gap + jnp.where(excess > 0, 0.0, -excess),
         x=x,
         y=jnp.where(saturated, 1 / head, x * c),
     )
