@@ -181,9 +181,10 @@ def minima(setting: Setting, name: str) -> tuple[Floats, Floats]:
         return scanned(setting, name)
     low, high = setting.arrays[LOW], setting.arrays[HIGH]
     places = np.stack(np.broadcast_arrays(low, high, np.fmin(dips, high)))
-    heights = evaluate(setting.with_arrays(**{name: places}), [model.objective])[model.objective]
+    tried = setting.with_arrays(**{name: places})
+    heights = evaluate(tried, [model.objective], allows_nan=True)[model.objective]
     value, least = _first_of_best(model, places, heights)
-    if (lost := np.flatnonzero(np.isnan(dips))).size:
+    if (lost := np.flatnonzero(np.isnan(dips) | np.isnan(heights).any(axis=0))).size:
         value.flat[lost], least.flat[lost] = scanned(setting.rows(lost), name)
     return value, least
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rftheory.core.model import Model, Setting
 from rftheory.core.parameters import MOST_LAYERS, STATE
 from rftheory.core.results import Floats
-from rftheory.models import best_ridge, combinations, layers
+from rftheory.models import combinations, layers, minima
 from rftheory.models.combinations import KIND_OF
 from rftheory.models.members import Members
 from rftheory.models.readouts import GradientFlow, Readout, common_name
@@ -159,10 +159,10 @@ class Theory(Model):
         return self.members.thresholds(self.source, name, setting)
 
     def lowest_dip(self, name: str, setting: Setting, low: Floats, high: Floats) -> Floats | None:
-        is_ridge = (name, self.readout, self.members) == ("ridge", RIDGE, EQUAL)
-        if not (is_ridge and best_ridge.is_explicit(self.source, setting)):
+        readout = minima.searcher(self.source, self.readout, name, setting)
+        if readout is None or self.members != EQUAL:
             return None
-        return best_ridge.lowest_dip(self.with_readout(best_ridge.BestRidge()), setting, low, high)
+        return minima.lowest_dip(self.with_readout(readout), setting, low, high)
 
     def target_power(self, setting: Setting) -> Floats | float:
         return self.source.target_power(setting) if self.objective == "total" else 1.0

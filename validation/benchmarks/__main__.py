@@ -9,8 +9,8 @@ import sys
 from rftheory.validation.running.devices import environment
 
 SUITES = (
-    "theory", "designs", "depth", "training", "simulation", "spectrum", "classifier", "networks",
-    "deep", "cluster", "commands",
+    "theory", "maps", "designs", "depth", "training", "simulation", "spectrum", "classifier",
+    "networks", "deep", "cluster", "commands",
 )  # fmt: skip
 
 if __name__ == "__main__":

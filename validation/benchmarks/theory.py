@@ -75,18 +75,29 @@ def by_numpy(p_over_n: np.ndarray, samples: np.ndarray, k: int) -> np.ndarray:
     return total_error(x, gap + np.maximum(excess, 0), gap + np.maximum(-excess, 0), samples, k)
 
 
-def warm_map() -> list[Measured]:
+def plain_map():
+    return rf.phase_map(BUDGETS, SAMPLES, RIDGE, fields=["chi"]).chi.values
+
+
+def against_numba() -> Measured:
     # Only this comparison needs Numba, which the tests' environment lacks.
     from validation.benchmarks import numba_peer
 
-    rows, columns = np.random.default_rng(0).integers(1000, size=(2, 4000))
-    cells = list(zip(BUDGETS[rows].tolist(), SAMPLES[columns].tolist(), strict=True))
-
-    def ours():
-        return rf.phase_map(BUDGETS, SAMPLES, RIDGE, fields=["chi"]).chi.values
-
     def compiled_loop():
         return numba_peer.chi_map(BUDGETS, SAMPLES, 2.0, RIDGE, HEAD, TAIL)
+
+    np.testing.assert_allclose(compiled_loop(), plain_map(), rtol=1e-7)
+    # Each gets several turns in a row, since the other's idle threads spin for a while.
+    turns = [
+        [median_seconds(job, repeats=9)[0] for job in (plain_map, compiled_loop)] for _ in range(15)
+    ]
+    ours, numba = np.median(turns, axis=0)
+    return Measured("speed-up over Numba", numba / ours, f"{ours:.4f} s against {numba:.4f} s")
+
+
+def warm_map() -> list[Measured]:
+    rows, columns = np.random.default_rng(0).integers(1000, size=(2, 4000))
+    cells = list(zip(BUDGETS[rows].tolist(), SAMPLES[columns].tolist(), strict=True))
 
     def loop():
         return [by_brentq(*cell, 1) - by_brentq(*cell, 2) for cell in cells]
@@ -94,20 +105,13 @@ def warm_map() -> list[Measured]:
     def vectorised():
         return by_numpy(BUDGETS[:, None], SAMPLES, 1) - by_numpy(BUDGETS[:, None], SAMPLES, 2)
 
-    np.testing.assert_allclose(loop(), ours()[rows, columns], atol=1e-8)
-    np.testing.assert_allclose(vectorised(), ours(), atol=1e-11)
-    np.testing.assert_allclose(compiled_loop(), ours(), rtol=1e-7)
-    fast, sample, numpy = median_seconds(ours, loop, vectorised, repeats=15)
-    # Each gets several turns in a row, since the other's idle threads spin for a while.
-    turns = [
-        [median_seconds(job, repeats=9)[0] for job in (ours, compiled_loop)] for _ in range(15)
-    ]
-    beside, numba = np.median(turns, axis=0)
+    np.testing.assert_allclose(loop(), plain_map()[rows, columns], atol=1e-8)
+    np.testing.assert_allclose(vectorised(), plain_map(), atol=1e-11)
+    fast, sample, numpy = median_seconds(plain_map, loop, vectorised, repeats=15)
     slow = sample * 1e6 / len(cells)
     return [
         Measured("speed-up over a brentq loop", slow / fast, f"{fast:.3f} s against {slow:.1f} s"),
         Measured("speed-up over NumPy", numpy / fast, f"{fast:.3f} s against {numpy:.3f} s"),
-        Measured("speed-up over Numba", numba / beside, f"{beside:.4f} s against {numba:.4f}"),
     ]
 
 

@@ -63,27 +63,29 @@ def _where(condition: Array, then: Any, otherwise: Any) -> Any:
 def _walk(curve: Curve, start: Array, low: Array) -> tuple[_Bracket, Array]:
     """The first bracket in which the slope turns upwards, and how many there are."""
 
-    def stride(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        # The last stride is judged here. Judged where it is taken, it would be computed many times.
-        strides, x, last, bracket, count = state
+    def judged(last: _Bracket, bracket: _Bracket, count: Array) -> tuple[_Bracket, Array]:
         turns = (last.left_slope < 0) & (last.right_slope >= 0)
-        point = curve(x)
-        is_over = (x == jnp.inf) | (point.place < low)
-        return (
-            strides + 1,
-            jnp.where(is_over, jnp.inf, jnp.where(jnp.isnan(point.slope), jnp.nan, point.ahead)),
-            _Bracket(last.right, last.right_slope, x, jnp.where(x == jnp.inf, 0.0, point.slope)),
-            _where(turns & (count == 0), last, bracket),
-            jnp.where(turns, count + 1, count),
-        )
+        return _where(turns & (count == 0), last, bracket), jnp.where(turns, count + 1, count)
 
-    def is_unfinished(state: tuple[Any, ...]) -> Array:
-        strides, x, last, *_ = state
-        return (strides < _MOST_STRIDES) & jnp.isfinite(jnp.fmin(x, last.left)).any()
+    def reaching(last: _Bracket, x: Array, slope: Array) -> _Bracket:
+        return _Bracket(last.right, last.right_slope, x, jnp.where(x == jnp.inf, 0.0, slope))
+
+    def stride(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        strides, x, last, found = state
+        point = curve(x)
+        ahead = jnp.where(jnp.isnan(point.slope), jnp.nan, point.ahead)
+        ahead = jnp.where((x == jnp.inf) | (point.place < low), jnp.inf, ahead)
+        # A stride is judged in the next one. Otherwise XLA would compute it once for each result.
+        return strides + 1, ahead, reaching(last, x, point.slope), judged(last, *found)
 
     zero = jnp.zeros_like(start)
     flat = _Bracket(start, zero, start, zero)
-    _, x, _, bracket, count = lax.while_loop(is_unfinished, stride, (0, start, flat, flat, zero))
+    _, x, last, found = lax.while_loop(
+        lambda state: (state[0] < _MOST_STRIDES) & jnp.isfinite(state[1]).any(),
+        stride,
+        (0, start, flat, (flat, zero)),
+    )
+    bracket, count = judged(reaching(last, x, zero), *judged(last, *found))
     return bracket, jnp.where(x == jnp.inf, count, jnp.nan)
 
 

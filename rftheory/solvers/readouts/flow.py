@@ -55,10 +55,14 @@ def _where(is_over: Array, converged: Fields, stopped: Fields) -> Fields:
     return {name: jnp.where(is_over, converged[name], value) for name, value in stopped.items()}
 
 
-def nodes_of(problem: Problem, penalty: Array, time: Array) -> Nodes:
+def _ridges(problem: Problem, penalty: Array, time: Array) -> Array:
     unit = problem.modes.ridge_unit
     shifts = contours.flow_rule()[0] / (time * unit + _SHORTEST)
-    ridges = jnp.where(jnp.isinf(penalty), _LARGEST_RIDGE, penalty / unit) + shifts
+    return jnp.where(jnp.isinf(penalty), _LARGEST_RIDGE, penalty / unit) + shifts
+
+
+def nodes_of(problem: Problem, penalty: Array, time: Array) -> Nodes:
+    ridges = _ridges(problem, penalty, time)
     return Nodes.at(problem, ridges, gaps_along(problem, ridges))
 
 
@@ -93,6 +97,17 @@ def _of_equal(cell: Setup) -> tuple[Fields, Array]:
     names = (*products.LINEAR_FIELDS, *["disagreement"] * cell.with_state)
     state = state_of(problem, nodes, jnp.isinf(penalty) | (time == 0)) if cell.with_state else {}
     return products.completed(averaged(fields, names)) | state, fields["standing"].is_single
+
+
+def total_and_pace(cell: Setup) -> tuple[Array, Array]:
+    """The test error, and about how fast the last layer's log κ falls with log t."""
+    problem = _problem(cell, cell.sizes())
+    ridges = _ridges(problem, cell.cells["ridge"], cell.cells["time"])
+    nodes = Nodes.at(problem, ridges, gaps := gaps_along(problem, ridges))
+    pair = as_first(nodes).paired(as_second(mirrored(nodes)), problem)
+    (total,) = averaged(ridge.terms(cell, pair, has_limits=False), ["total"]).values()
+    x, shifts = problem.inverse_ridge(gaps, ridges), contours.flow_rule()[0]
+    return total, jnp.abs(x[0] / x[1] - 1) / abs(shifts[1] / shifts[0] - 1)
 
 
 def _of_pairs(cell: Setup) -> dict[str, Array]:

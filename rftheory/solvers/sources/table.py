@@ -164,9 +164,12 @@ def _solve(
     )
 
 
+def _panel(log_r: Array) -> Array:
+    return jnp.clip((log_r + PANELS) // 2, 0, PANELS - 1)
+
+
 def _at_log_r(tables: Sequence[Array], log_r: Array) -> list[Array]:
-    resting = lax.stop_gradient(log_r)
-    panel = jnp.clip((resting + PANELS) // 2, 0, PANELS - 1)
+    panel = _panel(resting := lax.stop_gradient(log_r))
     offset = zero_where(resting == _BELOW_TABLE, log_r - (2 * panel + 1 - PANELS))
     return _at(tables, panel.astype(jnp.int32), offset)
 
@@ -280,6 +283,25 @@ class Tabulated(NamedTuple):
         sums, shifted = _sums_between(table, self.modes, state, frozen)
         first, second = as_first((rows.value, state.b)), as_second((width.value, state.a))
         return Pair(*second, *first, as_second(state.b), sums, as_first(kappa), shifted)
+
+    def pair_at(self, width: Exact, rows: Exact, x: Array) -> Pair:
+        """`pair` at the ridge where 1/κ is x, unless it is a sample's. It has one slope, in x."""
+        table, log_r = self.table, -jnp.log(x)
+        assert table is not None
+        still = lax.stop_gradient(log_r)
+        above = _lookup(table.above, _panel(still).astype(jnp.int32))
+        remainder, df2, bias = _at_log_r((table.remainder, table.df2, table.B), still)
+        h, u = _at_log_r((table.h, table.u), log_r)
+        # The slopes of the sums that can be nearly constant come from those of h and u.
+        df_rise, t_fall = h * (still - log_r), u * (still - log_r)
+        df2 += df_rise - (h - lax.stop_gradient(h))
+        bias -= t_fall + (u - lax.stop_gradient(u))
+        a, b = (size.less(above) - remainder - df_rise for size in (width, rows))
+        state = State(log_r, x, a, b, h, df2, bias, u)
+        shifted = _own_shift(table, state, jnp.zeros(x.shape, bool))
+        return Pair(
+            width.value, a, rows.value, b, b, own_sums(table, state), table.trace / x, shifted
+        )
 
 
 def of_cells(_: Cells, constants: Tabulated) -> Tabulated:

@@ -1,4 +1,4 @@
-"""Ridge regression's own search along κ, held to the general search."""
+"""The models' own searches for a ridge or a time, held to the general search."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -24,14 +24,14 @@ def random_cells(count):
     }  # fmt: skip
 
 
-def assert_as_the_general_search(model, **values):
-    setting = optima._bounded(model, "ridge", values, compares=False)
-    dips = setting.model.lowest_dip("ridge", setting, *optima._inner_bounds(setting, "ridge"))
+def assert_as_the_general_search(model, name="ridge", rounding=1e-13, **values):
+    setting = optima._bounded(model, name, values, compares=False)
+    dips = setting.model.lowest_dip(name, setting, *optima._inner_bounds(setting, name))
     assert not np.isnan(dips).any()
-    (ridge, total), expected = optima.minima(setting, "ridge"), optima.scanned(setting, "ridge")
-    np.testing.assert_allclose(total, expected[1], rtol=1e-13)
-    np.testing.assert_allclose(ridge, expected[0], rtol=1e-8)
-    return ridge
+    (best, total), expected = optima.minima(setting, name), optima.scanned(setting, name)
+    np.testing.assert_allclose(total, expected[1], rtol=rounding)
+    np.testing.assert_allclose(best, expected[0], rtol=1e-8)
+    return best
 
 
 @pytest.mark.parametrize("bounds", [{}, {"min_ridge": 1e-3, "max_ridge": 2}])
@@ -45,6 +45,7 @@ def test_designs_and_endless_budgets():
     cells = random_cells(60)
     cells["p_over_n"][:6] = np.inf
     designs = {"subsample": [0.3, 1, 1], "split_data": [0, 1, 0], "shared_features": [0, 0.2, 0.9]}
+    designs["bootstrap"] = [1, 0, 0]
     assert_as_the_general_search(
         rf.GAUSSIAN, **cells, **{name: np.tile(values, 20) for name, values in designs.items()}
     )
@@ -73,6 +74,15 @@ def test_either_of_two_minima_can_be_the_lower():
     assert (best[has_two] < 1e-4).any()
     for bound in ({"min_ridge": 3e-3}, {"max_ridge": 3e-3}):
         assert_as_the_general_search(TWO_SCALES.model, **cells, **bound)
+
+
+@pytest.mark.slow
+def test_the_best_time():
+    cells = {"p_over_n": [[0.1], [1], [2], [30]], "n_over_d": [0.3, 3, 40], "k": 2}
+    ridge = np.array([0, 0.01, 3])[:, None, None]
+    best = assert_as_the_general_search(rf.GAUSSIAN, "time", 1e-10, **cells, ridge=ridge)
+    assert 0 < np.isinf(best).sum() < 20
+    assert_as_the_general_search(rf.GAUSSIAN, "time", 1e-10, **cells, ridge=0, max_time=3)
 
 
 def test_a_cell_that_a_model_cannot_tell_gets_the_general_search():
