@@ -138,7 +138,7 @@ class MarginLoss(Readout):
     )  # fmt: skip
     overrides: ClassVar[dict[str, Any]] = {
         "rounding": 1e-9,
-        "seconds_per_cost": 1e-6,
+        "seconds_per_cost": 4e-6,
         "search_decades": (-8, 2),
         "if_nan": "its equations did not converge there; move that point a little, or raise the "
         "ridge",
