@@ -40,7 +40,7 @@ def lowest_dip(curve: Curve, start: Array, low: Array, high: Array) -> Array:
     A curve that falls to its very end has one there. The place is NaN wherever the curve is.
     """
 
-    def next_dip(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def next_dip(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         start, best, least = state
         bracket, count = _walk(curve, start, low)
         place, height = _refined(curve, bracket, count > 0)
@@ -106,7 +106,7 @@ def _refined(curve: Curve, bracket: _Bracket, is_wanted: Array) -> tuple[Array, 
         is_settled = is_close | (point.slope == 0) | (jnp.abs(x - kept[0]) <= 1e-15 * x)
         place = point.place + jnp.where(is_close, rest, 0.0)
         found = _where(is_moving, (place, point.height), (last_place, height))
-        return steps + 1, _Bracket(*kept, x, point.slope), *found, is_moving & ~is_settled
+        return steps + 1, _Bracket._make((*kept, x, point.slope)), *found, is_moving & ~is_settled
 
     unknown = jnp.full_like(bracket.left, jnp.nan)
     bracket = bracket._replace(

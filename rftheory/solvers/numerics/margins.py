@@ -218,11 +218,11 @@ def pair_means(
     edges = jnp.stack([-far, low.clip(max=0), jnp.clip(0, low, high), high.clip(min=0), far])
     starts, spans, usual = edges[:-1], jnp.diff(edges, axis=0), loss.moved(centres, reach)[0]
 
-    def add(sums: tuple[Array, ...], node: tuple[Array, Array]) -> Any:
+    def add(sums: Any, node: Any) -> Any:
         noise = starts + spans * node[0]
         weight = node[1] * jnp.exp(-0.5 * noise**2)
         move, softness = loss.moved(centres[None] + deviation * noise, reach)
-        parts = (1, move - usual[None], (move - usual[None]) ** 2, softness)
+        parts: Any = (1, move - usual[None], (move - usual[None]) ** 2, softness)
         return tuple(total + weight * part for total, part in zip(sums, parts, strict=True)), None
 
     # One node of every panel at a time is as much as the cache holds.
