@@ -69,7 +69,8 @@ class OfSpectrum(Source):
         sample = {} if modes.rows is None else {"activation": modes.activation, "rows": modes.rows}
         if modes.row_sums is not None:
             sample["method"] = self.method
-        return {"input_dim": modes.input_dim, **setting.recorded, **sample}
+        shift = {} if modes.test_eigenvalues is None else {"test_inputs": "shifted"}
+        return {"input_dim": modes.input_dim, **setting.recorded, **sample, **shift}
 
     def measures(self, arrays: Mapping[str, Any]) -> tuple[Floats, Floats]:
         return arrays["width"], arrays["samples"]

@@ -172,6 +172,7 @@ def test_a_shift_is_stored_under_a_version_of_its_own(tmp_path):
     loaded = rf.Spectrum.load(path)
     assert fields(loaded, ["total"]) == fields(SHIFTED, ["total"])
     assert loaded.moments == SHIFTED.moments
+    assert loaded.phase_map(**POINT, fields=["total"]).test_inputs == "shifted"
     assert swapped().total_power == pytest.approx(0.8 / 9 + 0.2 * 9)
 
 
