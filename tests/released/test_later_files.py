@@ -26,7 +26,7 @@ def test_a_corrected_spectrum_gives_its_numbers_and_its_model(tmp_path):
             np.testing.assert_allclose(today[name], values, rtol, atol=1e-12, err_msg=name)
     plan = spectrum.plan(12, 20, max_k=3)
     assert not plan.estimator().centre
-    assert "the model has no intercept" in " ".join(plan.sentences())
+    assert "lacks what an intercept needs, so the model has none" in " ".join(plan.sentences())
 
 
 def test_a_study_of_a_table_that_is_now_cleaned_resumes_with_the_whole_table(tmp_path):

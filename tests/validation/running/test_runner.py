@@ -161,7 +161,7 @@ def test_a_run_carries_on_with_its_own_settings(path, shipped_earlier, keeps_uni
     if not keeps_units:
         shutil.rmtree(path.with_suffix(".nc.units"))
     for trials in (5, 6):
-        with pytest.warns(UserWarning, match="release's ridge and teachers and width"):
+        with pytest.warns(UserWarning, match="other values of ridge and teachers and width"):
             resumed = run(path, trials=trials)
     xr.testing.assert_identical(resumed, expected)
 
