@@ -98,8 +98,9 @@ def scale_values(ax: Axes, field: xr.DataArray) -> None:
         if is_positive:
             return
         ax.set_yscale("linear")
+    finite = values[np.isfinite(values)]
     # A pole alone is no reason.
-    if is_positive and np.nanquantile(values, 0.9) > _LOG_FROM * np.nanmin(values):
+    if is_positive and finite.size and np.quantile(finite, 0.9) > _LOG_FROM * finite.min():
         set_log_scale(ax, "y")
     else:
         crop_spikes(ax, values)

@@ -21,7 +21,7 @@ RECORDED_OUTCOMES = {
     **dict.fromkeys(("finite-size", "abc-scaling", "ridge-designs", "deep-features"), "pass"),
     **dict.fromkeys(("diabetes", "breast-cancer", "abc-limit"), "inconclusive"),
     **dict.fromkeys(("abc-features", "abc-uncertainty", "abc-split"), "not judged"),
-    **dict.fromkeys(("resnet-cifar10", "vit-cifar10"), "not judged"),
+    **dict.fromkeys(("resnet-cifar10", "vit-cifar10", "resnet-long-training"), "not judged"),
     **dict.fromkeys(
         ("sgd-synthetic", "figure-7-code", "logistic-synthetic", "abc-scaling-adam"), "pass"
     ),

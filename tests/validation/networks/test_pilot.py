@@ -5,6 +5,7 @@ import json
 import jax
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import rftheory as rf
 from rftheory import validation
@@ -139,6 +140,26 @@ def test_a_pilot_of_linear_networks_finds_the_derived_v_and_b():
     assert abs(pilot.v - v) < 3 * pilot.v_se < v / 2 and abs(pilot.b - b) < 3 * pilot.b_se < b / 2
     with pytest.raises(ValueError, match=r"diverged.*lower gamma"):
         validation.network_pilot(named("mean-field"), DATA, gamma=50, **given)
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+@pytest.mark.parametrize(
+    ("flips", "training", "measured", "error"),
+    [(False, (1, 100, "relu", 2**0.5), -0.69, 0.19), (True, (0.4, 600, "relu", 2**0.5), 10.9, 1.9)],
+)
+def test_wrong_labels_turn_the_sign_as_in_independent_pools(flips, training, measured, error):
+    """The measured 1000χ₄ is of pools at width 512, which a separate program trained."""
+    digits = load_digits()
+    x = digits.images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
+    x -= x[:100].mean(axis=0)
+    x /= np.sqrt(np.mean(x[:100] ** 2))
+    y = (-1.0) ** digits.target
+    y[:100:5] *= -1 if flips else 1
+    data = rf.Data(x[:100], y[:100], x[-300:], y[-300:])
+    low, high = validation.network_pilot(named("mup", 1), data, *training).interval(512, 4)
+    assert low < high < 0 or 0 < low < high
+    assert 1000 * low < measured + error and measured - error < 1000 * high
 
 
 @pytest.mark.slow
