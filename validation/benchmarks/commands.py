@@ -35,8 +35,9 @@ def _help(folder: str) -> Measured:
 
 def _second_run(folder: str, command: str) -> Measured:
     words = [*command.split(), "--out", os.path.join(folder, "out.png")]
-    job = partial(_python, folder, "-m", "rftheory", *(words if "predict" in words else words[:-2]))
-    first, second = median_seconds(job, job, repeats=1)
+    line = ("-m", "rftheory", *(words if "predict" in words else words[:-2]))
+    jobs = [partial(_python, tempfile.mkdtemp(dir=folder), *line) for _ in range(3)]
+    first, second = np.median([median_seconds(job, job, repeats=1) for job in jobs], axis=0)
     detail = f"{second:.1f} s and {first:.1f} s"
     return Measured(f"rftheory {command}, second run over first", second / first, detail)
 

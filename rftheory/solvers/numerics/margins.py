@@ -195,6 +195,7 @@ def _means_with(loss: Loss, given: tuple[Array, ...], index: int, value: Array) 
 means.defjvp(_means_jvp, symbolic_zeros=True)
 
 
+@partial(jax.jit, static_argnums=(0, 6))
 def pair_means(
     loss: Loss, m: Array, shared: Array, own: Array, reach: Array, flip: Array, nodes: int
 ) -> tuple[Array, Array]:

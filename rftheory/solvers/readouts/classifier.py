@@ -130,6 +130,7 @@ def _inverse_kappa(problem: Problem, kappa1: Array, width: Array) -> Array:
     )
 
 
+@partial(jax.jit, static_argnums=1)
 def _trial(problem: Problem, loss: Loss, logs: Array) -> tuple[Array, Fit]:
     """At these logarithms of κ₁, m and v: the equations' mismatches, and the member."""
     kappa1, m, v = jnp.exp(logs)
