@@ -147,7 +147,8 @@ class Trial:
     """One draw of two training sets and test points, and the estimates that fits to them give."""
 
     def __init__(self, task: Task, models: Ensembles, seed: np.random.SeedSequence) -> None:
-        self.draw, self.anova = task.draw(np.random.default_rng(seed)), models.anova
+        with side_by_side(task):
+            self.draw, self.anova = task.draw(np.random.default_rng(seed)), models.anova
         # Fits are linear in the labels, so the noise gets columns of its own.
         draw, scale = self.draw, math.sqrt(models.weight_variance / task.input_dim)
         self.parts = np.stack([draw.y, draw.noise] if task.noise_std else [draw.y], axis=2)

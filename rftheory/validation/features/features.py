@@ -74,29 +74,32 @@ def _extended(features: Array, more: Array, samples: int) -> tuple[Array, tuple[
     return every, by_training_set(every, samples)
 
 
-def kernel_of(rows: Array, samples: int) -> Array:
-    """Its training rows are symmetric, so of many features a quarter of the products are copied."""
-    if rows.shape[1] < LARGEST_BLOCK:
-        return matmul(rows, rows[:samples].T)
-    half = samples // 2
-    left, right = matmul(rows, rows[:half].T), matmul(rows[half:], rows[half:samples].T)
-    return jnp.hstack([left, jnp.vstack([left[half:samples].T, right])])
+def _gram(train: Array) -> Array:
+    """It is symmetric, so of many features a quarter of the products are copied."""
+    if train.shape[1] < LARGEST_BLOCK:
+        return matmul(train, train.T)
+    half = len(train) // 2
+    left, corner = matmul(train, train[:half].T), matmul(train[half:], train[half:].T)
+    return jnp.hstack([left, jnp.vstack([left[half:].T, corner])])
+
+
+def kernel_of(train: Array, test: Array) -> Array:
+    return jnp.vstack([_gram(train), matmul(test, train.T)])
 
 
 @partial(jax.jit, donate_argnums=0)
 def _add_to_kernels(kernels: tuple[Array, ...], features: Array, count: int) -> tuple[Array, ...]:
     samples = kernels[0].shape[1]
     used = jnp.where(jnp.arange(features.shape[1])[None] < count, features, 0)
-    return tuple(
-        kernel + kernel_of(rows, samples)
-        for kernel, rows in zip(kernels, by_training_set(used, samples), strict=True)
-    )
+    *trains, test = jnp.split(used, [samples, 2 * samples])
+    return tuple(old + kernel_of(train, test) for old, train in zip(kernels, trains, strict=True))
 
 
 @jax.jit
 def _moments(rows: Array, targets: Array) -> Array:
     train = rows[: len(targets)]
-    return matmul(train.T, jnp.hstack([train, targets]))
+    # XLA's fast product takes no transposed left factor, so that is copied first.
+    return matmul(jax.lax.optimization_barrier(train.T), jnp.hstack([train, targets]))
 
 
 class Start(NamedTuple):

@@ -99,7 +99,9 @@ def _resized(units: Array, size: int) -> Array:
     return jnp.pad(units[:, :size], ((0, 0), (0, max(size - units.shape[1], 0))))
 
 
-_kernel_of = jax.jit(features.kernel_of, static_argnums=1)
+@partial(jax.jit, static_argnums=1)
+def _kernel_of(rows: Array, samples: int) -> Array:
+    return features.kernel_of(rows[:samples], rows[samples:])
 
 
 @dataclass(frozen=True)
