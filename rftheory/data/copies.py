@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy  # Its parts load on first use, which shortens every start.
 
 from rftheory.core.spelling import argument
 from rftheory.data import near_copies
@@ -169,7 +169,10 @@ def unexplained(inputs: Sequence[np.ndarray], targets: Sequence[np.ndarray] = ()
     expected = np.where(is_alone := np.isnan(of_target), expected, of_target)
     is_suspect = expected < _UNLIKELY
     count = np.minimum(times[distinct[is_suspect]] - 1, _MOST_COUNTED).sum()
-    if not count or special.pdtrc(count - 1, _ALLOWANCE * expected[is_suspect].sum()) > _LEVEL:
+    if (
+        not count
+        or scipy.special.pdtrc(count - 1, _ALLOWANCE * expected[is_suspect].sum()) > _LEVEL
+    ):
         return none
     # The table does hold copies, so a lone row's target is taken to vary as the others' do.
     if not is_alone.all():

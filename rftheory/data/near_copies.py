@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import spatial, special
+import scipy  # Its parts load on first use, which shortens every start.
 
 from rftheory.core.results import Floats
 
@@ -107,9 +107,12 @@ def _widest_gap(gaps: Floats, pairs: _Pairs) -> float:
         differing = pairs.differing[is_telling & (gaps < gap)]
         # Both rows of a pair may have been counted.
         if alike := len(differing) // 2:
-            by_place = special.pdtrc(alike - 1, _ALLOWANCE * gap * len(gaps) / 2)
+            by_place = scipy.special.pdtrc(alike - 1, _ALLOWANCE * gap * len(gaps) / 2)
             chance = _LOOKS_ROUNDED ** min(np.median(differing), _SURE)
-            if max(by_place, special.bdtrc(alike - 1, np.sum(gaps < gap) // 2, chance)) < _LEVEL:
+            if (
+                max(by_place, scipy.special.bdtrc(alike - 1, np.sum(gaps < gap) // 2, chance))
+                < _LEVEL
+            ):
                 return gap
     return 0
 
@@ -125,7 +128,7 @@ def originals(columns: Sequence[np.ndarray]) -> np.ndarray:
         return rows
     probed = np.random.default_rng(0).permutation(rows)[:_PROBED]
     points = _points(columns, probed)
-    tree = spatial.KDTree(points, balanced_tree=False)
+    tree = scipy.spatial.KDTree(points, balanced_tree=False)
 
     def around(these: np.ndarray, slack: float) -> tuple[Floats, np.ndarray, Floats]:
         distances, others = tree.query(points[these], _NEIGHBOURS + 1, eps=slack)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy  # Its parts load on first use, which shortens every start.
 
 from rftheory.core.results import Floats
 from rftheory.solvers.numerics.row_grids import NOISE_NODES
@@ -15,7 +15,7 @@ _UNCHANGED = 0.01
 
 
 def log_odds(rate: Floats, rows: float) -> Floats:
-    return special.logit(np.clip(rate, 0.5 / rows, 1 - 0.5 / rows))
+    return scipy.special.logit(np.clip(rate, 0.5 / rows, 1 - 0.5 / rows))
 
 
 def table(outputs: Floats, y: Floats, h: Floats, o: Floats) -> tuple[Floats, Floats]:

@@ -45,7 +45,6 @@ def _second_run(folder: str, command: str) -> Measured:
 def _frames() -> list[Measured]:
     plt.switch_backend(offscreen.BACKEND)
     explorer = rf.explore(rf.GAUSSIAN, **AXES)
-    offscreen.mouse("button_press", explorer.figure.axes[0], 1, 10)
     explorer.wait()
     stops = cycle(range(20, 60))
 
@@ -58,11 +57,15 @@ def _frames() -> list[Measured]:
         figure.canvas.draw()
         plt.close(figure)
 
+    (alone,) = median_seconds(frame, repeats=40)
+    offscreen.mouse("button_release", explorer.sliders["ridge"].ax, 59, 0.5)
+    offscreen.mouse("button_press", explorer.figure.axes[0], 1, 10)
     live, afresh = (median_seconds(job, repeats=n)[0] for job, n in ((frame, 40), (still, 5)))
     plt.close(explorer.figure)
-    what = "a whole 200 × 200 map and one cell's terms, while a slider is dragged"
+    what = "frames a second of a whole 200 × 200 map, while a slider is dragged"
     return [
-        Measured(f"frames a second of {what}", 1 / live, "drawn off screen"),
+        Measured(what, 1 / alone, "drawn off screen"),
+        Measured("the same with a clicked cell's terms", 1 / live, "drawn off screen"),
         Measured("one such frame, over a new plot", live / afresh, f"{afresh:.3f} s for the plot"),
     ]
 
