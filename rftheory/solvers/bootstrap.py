@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -14,6 +15,7 @@ from rftheory.solvers.numerics.arrays import mixing_real_and_complex, or_one, pa
 # With φ at most one, a row is drawn more often than this with a chance below 1e-20.
 _DRAWS = np.arange(1.0, 22)
 _NEWTON_STEPS, _LAST_STEP, _SECANT_STEPS = 5, 1e-8, 6
+_balance = generated.pair.bootstrap_balance
 
 
 class Weights(NamedTuple):
@@ -22,23 +24,25 @@ class Weights(NamedTuple):
     subsample: Array
     is_bootstrap: Array
 
-    def _law(self, like: Array) -> tuple[Array, Array]:
-        """The weights of a row that is drawn, and their chances, along a further last axis."""
-        drawn = padded(self.subsample, like)[..., None]
-        draws = _DRAWS.reshape((1,) * like.ndim + (-1,))
-        chances = jnp.cumprod(drawn / draws, axis=-1) / jnp.expm1(drawn)
-        return -jnp.expm1(-drawn) / drawn * draws, chances
+    def _mean(self, of_weight: Callable[[Array], Any], like: Array) -> Any:
+        """Over the rows that are drawn. A loop is several times faster than XLA's own sum."""
+        drawn = padded(self.subsample, like)
+        once = -jnp.expm1(-drawn) / drawn
 
-    def _balance(self, scale: Array, residual: Array) -> Any:
-        weights = self._law(residual)[0]
-        return generated.pair.bootstrap_balance(weights, scale[..., None], residual[..., None])
+        def add(state: tuple[Array, Any], draws: Array) -> Any:
+            chance = state[0] * drawn / draws
+            terms = of_weight(once * draws)
+            return (chance, jax.tree.map(lambda s, term: s + chance * term, state[1], terms)), None
+
+        with mixing_real_and_complex():
+            zeros = jax.tree.map(jnp.zeros_like, of_weight(once))
+            return lax.scan(add, (1 / jnp.expm1(drawn), zeros), _DRAWS)[0][1]
 
     def scale(self, residual: Array) -> Array:
         """g, which divides the ridge. It lies between 0.82 and 1 at a real ridge."""
-        chances = self._law(residual)[1]
 
         def improve(_: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            value, slope = ((chances * v).sum(axis=-1) for v in self._balance(state[0], residual))
+            value, slope = self._mean(lambda w: _balance(w, state[0], residual), residual)
             return state[0] - value / slope, value / slope
 
         with mixing_real_and_complex():
@@ -49,8 +53,10 @@ class Weights(NamedTuple):
 
     def covariance(self, first: Array, second: Array) -> Array:
         """Of how much a row pulls on one member, at the two ridges with these residuals."""
-        one, other = (self._balance(self.scale(each), each).value for each in (first, second))
-        covariance = (self._law(first)[1] * one * other).sum(axis=-1)
+        one, other = ((self.scale(each), each) for each in (first, second))
+        covariance = self._mean(
+            lambda w: _balance(w, *one).value * _balance(w, *other).value, first
+        )
         return jnp.where(padded(self.is_bootstrap, covariance), covariance, 0.0)
 
     def equal_ridge(
