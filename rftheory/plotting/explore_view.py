@@ -16,6 +16,7 @@ from rftheory.core.errors import collected_cautions
 from rftheory.core.model import Model
 
 _PIECE_SECONDS, _FEWEST_CELLS = 0.06, 64
+_OF_A_PIECE = "in one strip of the map, "
 
 
 class Picture(NamedTuple):
@@ -97,9 +98,10 @@ class View:
             }
             coordinates = {n: (n, axis, dataset[n].attrs) for n, axis in self.axes.items()}
             dataset = dataset.isel(nearest).assign_coords(coordinates)
-        # Each piece gives the same cautions, with its own numbers.
-        distinct = {re.sub(r"[\d.,]+", "", caution): caution for caution in cautions}
-        return Picture(dataset, computed, list(distinct.values()))
+        # Pieces give the same cautions, but a count in one is of that piece alone.
+        distinct = {re.sub(r"[\d.,]+", "", caution): caution for caution in cautions}.values()
+        said = [_OF_A_PIECE * (cautions.count(one) < len(pieces)) + one for one in distinct]
+        return Picture(dataset, computed, said)
 
     def terms(self, cell: Mapping[str, int]) -> list[tuple[str, float]]:
         """The labels and values of one cell's coordinates, the map's quantity and the outputs."""

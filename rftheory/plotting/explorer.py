@@ -260,7 +260,8 @@ class Explorer:
         self._numbers.set_text("\n".join(f"{value:.6g}" for _, value in rows))
 
     def _say(self, text: str) -> None:
-        lines = textwrap.fill(printable(text), 175, break_on_hyphens=False, max_lines=4)
+        # It ends short of a long list of terms.
+        lines = textwrap.fill(printable(text), 108, break_on_hyphens=False, max_lines=5)
         self._write(self._status, lines)
 
     def _write(self, place: Text, text: str) -> None:

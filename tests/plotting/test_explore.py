@@ -133,6 +133,17 @@ def test_no_old_map_stands_in_for_one_that_is_refused_or_late(monkeypatch):
     assert "Caution: the shift is negative" in words(live)
 
 
+def test_a_count_of_one_strip_is_not_given_as_that_of_the_map(monkeypatch):
+    def cautions(self, setting, compares):
+        return ["it is a toy", f"the sizes reach {setting.arrays['size'].max():.3f}"]
+
+    monkeypatch.setattr(explore_view, "_PIECE_SECONDS", 0)
+    monkeypatch.setattr(Toy, "cautions", cautions)
+    live = rf.explore(TOY, quantity="total", **SMALL)
+    live.wait()
+    assert "Caution: it is a toy. Caution: in one strip of the map, the sizes" in words(live)
+
+
 def test_a_slow_model_is_drawn_coarsely_and_then_in_full(monkeypatch):
     monkeypatch.setattr(explore_view, "_PIECE_SECONDS", 0)
     live = rf.explore(TOY, quantity="total", **SMALL)
