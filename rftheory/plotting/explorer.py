@@ -159,7 +159,8 @@ class Explorer:
         """The result of the job that this replaces is never looked at."""
         if job in self._jobs:
             self._jobs[job].cancel()
-        self._jobs[job] = thread.submit(copy_context().run, *call)
+        context = copy_context()
+        self._jobs[job] = thread.submit(lambda: context.run(*call))
 
     def _start_map(self, cells: int) -> None:
         def is_wanted() -> bool:

@@ -36,7 +36,7 @@ class Weights(NamedTuple):
 
         with mixing_real_and_complex():
             zeros = jax.tree.map(jnp.zeros_like, of_weight(once))
-            return lax.scan(add, (1 / jnp.expm1(drawn), zeros), _DRAWS)[0][1]
+            return lax.scan(add, (1 / jnp.expm1(drawn), zeros), jnp.asarray(_DRAWS))[0][1]
 
     def scale(self, residual: Array) -> Array:
         """g, which divides the ridge. It lies between 0.82 and 1 at a real ridge."""
