@@ -148,7 +148,7 @@ def test_a_pilot_of_linear_networks_finds_the_derived_v_and_b():
     ("flips", "training", "measured", "error"),
     [(False, (1, 100, "relu", 2**0.5), -0.69, 0.19), (True, (0.4, 600, "relu", 2**0.5), 10.9, 1.9)],
 )
-def test_wrong_labels_turn_the_sign_as_in_independent_pools(flips, training, measured, error):
+def test_either_sign_is_that_of_independent_pools(flips, training, measured, error):
     """The measured 1000χ₄ is of pools at width 512, which a separate program trained."""
     digits = load_digits()
     x = digits.images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
